@@ -1,0 +1,114 @@
+// Package codec turns typed records into wire records and back, and places
+// them. Sinks, the topic client and the test driver all go through it, so they
+// cannot disagree about bytes or partitions.
+package codec
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/freshet-go/freshet/internal/timing"
+	"github.com/freshet-go/freshet/internal/wire"
+	"github.com/freshet-go/freshet/record"
+	"github.com/freshet-go/freshet/serde"
+)
+
+// Serdes are the key and value serdes of a topic or a stream. Nil is unknown.
+type Serdes[K, V any] struct {
+	Key   serde.Serde[K]
+	Value serde.Serde[V]
+}
+
+// Or fills in the unknown serdes from others.
+func (s Serdes[K, V]) Or(others Serdes[K, V]) Serdes[K, V] {
+	if s.Key == nil {
+		s.Key = others.Key
+	}
+	if s.Value == nil {
+		s.Value = others.Value
+	}
+	return s
+}
+
+// Check returns the reason why a serde could never work, if it knows one.
+func Check[T any](s serde.Serde[T]) error {
+	if checked, ok := s.(interface{ Check() error }); ok {
+		return checked.Check()
+	}
+	return nil
+}
+
+// WindowSuffix is the number of bytes at the end of a key that hold its window.
+func WindowSuffix[K any](s serde.Serde[K]) int {
+	if windowed, ok := s.(interface{ WindowSuffix() int }); ok {
+		return windowed.WindowSuffix()
+	}
+	return 0
+}
+
+// Decode reads a wire record.
+func (s Serdes[K, V]) Decode(topic string, raw *wire.Record) (rec record.Record[K, V], err error) {
+	rec = record.Record[K, V]{Time: timing.Time(raw.Time), Headers: raw.Headers, NoKey: raw.Key == nil, NoValue: raw.Value == nil}
+	rec.Key, rec.Value, err = s.DecodeParts(topic, raw)
+	return rec, err
+}
+
+// DecodeParts reads a wire record's key and value. Null gives the zero value.
+func (s Serdes[K, V]) DecodeParts(topic string, raw *wire.Record) (key K, value V, err error) {
+	if raw.Key != nil {
+		if key, err = s.Key.Decode(serde.Context{Topic: topic, Headers: raw.Headers, IsKey: true}, raw.Key); err != nil {
+			return key, value, fmt.Errorf("decoding the key: %w", err)
+		}
+	}
+	if raw.Value != nil {
+		if value, err = s.Value.Decode(serde.Context{Topic: topic, Headers: raw.Headers}, raw.Value); err != nil {
+			return key, value, fmt.Errorf("decoding the value: %w", err)
+		}
+	}
+	return key, value, nil
+}
+
+// Encode writes a record, taking the memory for its bytes from arena.
+func (s Serdes[K, V]) Encode(arena *Arena, topic string, rec record.Record[K, V]) (raw wire.Record, err error) {
+	raw = wire.Record{Headers: rec.Headers, Time: rec.Time.UnixMilli()}
+	if err := CheckTime(raw.Time); err != nil {
+		return raw, err
+	}
+	if !rec.NoKey {
+		if raw.Key, err = EncodeNullable(arena, s.Key, serde.Context{Topic: topic, Headers: rec.Headers, IsKey: true}, rec.Key); err != nil {
+			return raw, fmt.Errorf("encoding the key: %w", err)
+		}
+	}
+	if !rec.NoValue {
+		if raw.Value, err = EncodeNullable(arena, s.Value, serde.Context{Topic: topic, Headers: rec.Headers}, rec.Value); err != nil {
+			return raw, fmt.Errorf("encoding the value: %w", err)
+		}
+	}
+	return raw, nil
+}
+
+// EncodeNullable returns value's bytes, which are nil only if the serde asks for null.
+func EncodeNullable[T any](arena *Arena, s serde.Serde[T], ctx serde.Context, value T) ([]byte, error) {
+	encoded, err := s.Append(ctx, arena.Spare(), value)
+	if err != nil {
+		if errors.Is(err, serde.ErrNull) {
+			return nil, nil
+		}
+		return nil, err
+	}
+	return arena.Keep(encoded), nil
+}
+
+// CheckTime refuses an event time that Kafka or the window arithmetic cannot hold.
+func CheckTime(millis int64) error {
+	if millis < 0 || millis > timing.Latest {
+		return timeRangeError(millis)
+	}
+	return nil
+}
+
+type timeRangeError int64
+
+func (e timeRangeError) Error() string {
+	return fmt.Sprintf("the timestamp %d ms is not between the years 1970 and 9999: set the record's time, or extract one with consumed's WithTimestampExtractor", int64(e))
+}

@@ -1,0 +1,106 @@
+// Package window defines how event time is cut into windows.
+//
+// Durations are whole milliseconds. An impossible definition is reported by
+// stream.Builder.Build, at the line that uses it. Grace is zero unless set.
+package window
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/spec"
+	"github.com/freshet-go/freshet/internal/timing"
+)
+
+type definition = spec.Sealed[timing.Windows]
+
+// Windows are windows whose end follows from their start: tumbling, hopping,
+// sliding or calendar ones.
+type Windows struct{ definition }
+
+// Tumbling windows are [start, start+size), end to end from the Unix epoch.
+func Tumbling(size time.Duration) Windows {
+	millis, err := timing.Millis("the window size", size, time.Millisecond)
+	return Windows{spec.Seal(timing.Windows{Kind: timing.Hopping, Size: millis, Advance: millis, Err: err})}
+}
+
+// Hopping windows are [start, start+size), one starting at every multiple of
+// advance since the Unix epoch. A record may fall into at most 10,000 of them.
+func Hopping(size, advance time.Duration) Windows {
+	w := spec.Open(Tumbling(size))
+	var err error
+	w.Advance, err = timing.Millis("the window advance", advance, time.Millisecond)
+	switch {
+	case w.Err != nil || err != nil:
+		w.Err = errors.Join(w.Err, err)
+	case advance > size:
+		w.Err = fmt.Errorf("the window advance %v is longer than its size %v, which would leave gaps", advance, size)
+	case (w.Size-1)/w.Advance >= timing.MaxOverlap:
+		w.Err = fmt.Errorf("windows of %v every %v put each record into more than %d windows: use a longer advance", size, advance, timing.MaxOverlap)
+	}
+	return Windows{spec.Seal(w)}
+}
+
+// Sliding windows are [start, start+difference]: one for each distinct set of
+// a key's records that lie at most difference apart.
+func Sliding(difference time.Duration) Windows {
+	millis, err := timing.Millis("the window's time difference", difference, 0)
+	return Windows{spec.Seal(timing.Windows{Kind: timing.Sliding, Size: millis, Err: err})}
+}
+
+// Daily windows run from midnight to midnight in zone, so a daylight-saving
+// change makes one shorter or longer than 24 hours.
+func Daily(zone *time.Location) Windows { return calendar(timing.Day, zone, time.Monday) }
+
+// Weekly windows start at midnight in zone on the given day.
+func Weekly(zone *time.Location, first time.Weekday) Windows {
+	return calendar(timing.Week, zone, first)
+}
+
+// Monthly windows start at midnight in zone on the first of each month.
+func Monthly(zone *time.Location) Windows { return calendar(timing.Month, zone, time.Monday) }
+
+func calendar(kind timing.Kind, zone *time.Location, first time.Weekday) Windows {
+	w := timing.Windows{Kind: kind, Zone: zone, WeekStart: first}
+	switch {
+	case zone == nil || zone == time.Local:
+		w.Err = errors.New("a calendar window needs the same zone on every machine: pass time.UTC or one from time.LoadLocation")
+	case first < time.Sunday || first > time.Saturday:
+		w.Err = fmt.Errorf("%d is not a day of the week", int(first))
+	}
+	return Windows{spec.Seal(w)}
+}
+
+// Grace keeps each window open for this long after its end, in event time.
+func (w Windows) Grace(grace time.Duration) Windows {
+	return Windows{withGrace(spec.Open(w), grace)}
+}
+
+// String describes the definition.
+func (w Windows) String() string { return spec.Open(w).String() }
+
+func withGrace(w timing.Windows, grace time.Duration) definition {
+	var err error
+	w.Grace, err = timing.Millis("the grace", grace, 0)
+	w.Err = errors.Join(w.Err, err)
+	return spec.Seal(w)
+}
+
+// Sessions are windows that grow for as long as a key's records keep coming.
+type Sessions struct{ definition }
+
+// Session windows are [first record, last record] of each run of a key's
+// records that follow each other by at most gap.
+func Session(gap time.Duration) Sessions {
+	millis, err := timing.Millis("the session gap", gap, time.Millisecond)
+	return Sessions{spec.Seal(timing.Windows{Kind: timing.Session, Size: millis, Err: err})}
+}
+
+// Grace keeps each session open for this long after its gap, in event time.
+func (s Sessions) Grace(grace time.Duration) Sessions {
+	return Sessions{withGrace(spec.Open(s), grace)}
+}
+
+// String describes the definition.
+func (s Sessions) String() string { return spec.Open(s).String() }
