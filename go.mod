@@ -2,7 +2,10 @@ module github.com/freshet-go/freshet
 
 go 1.27.3
 
-tool github.com/golang/mock/mockgen
+tool (
+	github.com/freshet-go/freshet/internal/kafkatest/withkafka
+	github.com/golang/mock/mockgen
+)
 
 require (
 	github.com/DataDog/zstd v1.5.7 // indirect
