@@ -53,7 +53,7 @@ func Start(cfg Config) (*Broker, error) {
 // liftFetchLimit leaves a fetch only its limits per partition. A kfake response
 // that reaches the request-wide limit omits the list of aborted transactions,
 // and the client would take their records for committed.
-func liftFetchLimit(req kmsg.Request) (_ kmsg.Response, _ error, handled bool) { //nolint:revive,staticcheck // kfake fixes the order of the results.
+func liftFetchLimit(req kmsg.Request) (_ kmsg.Response, _ error, handled bool) { //nolint:revive // kfake fixes the order of the results.
 	if fetch, ok := req.(*kmsg.FetchRequest); ok {
 		fetch.MaxBytes = math.MaxInt32
 	}
