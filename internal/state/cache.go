@@ -1,0 +1,254 @@
+package state
+
+import (
+	"reflect"
+	"unsafe"
+
+	"github.com/tidwall/btree"
+
+	"github.com/freshet-go/freshet/internal/undo"
+	"github.com/freshet-go/freshet/serde"
+)
+
+// Config is what a task gives a store to open it.
+type Config struct {
+	Shard   *Shard
+	Budget  *Budget
+	Journal *undo.Journal
+	// Changelog is the topic that serdes are told they write.
+	Changelog string
+	// MaxRecordBytes bounds a changelog record; 0 does not.
+	MaxRecordBytes int
+	// Eager encodes each value as it is set, so that a failure falls on its record.
+	Eager bool
+}
+
+// Entry is a key's place in a Cache. Its fields are to read only, and only
+// until the step ends.
+type Entry[V any] struct {
+	key     string
+	Value   V
+	Time    int64
+	size    int32
+	Present bool
+	dirty   bool
+	// logged is whether the changelog holds a value for the key.
+	logged bool
+	cached bool
+	used   bool
+}
+
+// Key returns the entry's ordered key.
+func (e *Entry[V]) Key() string { return e.key }
+
+// Cache is an ordered map of decoded values, for one goroutine. Changed entries
+// stay in it until they are committed.
+type Cache[V any] struct {
+	values[V]
+	config Config
+	disk   *Reader
+	trail  *undo.Trail[earlier[V]]
+
+	entries map[string]*Entry[V]
+	dirty   []*Entry[V]
+	// ordered holds dirty[:sorted]. It is filled only when a scan needs it.
+	ordered btree.Map[string, *Entry[V]]
+	sorted  int
+
+	// whole is whether every committed entry is cached, so that a miss needs no read.
+	whole bool
+	// ceiling is above every committed key.
+	ceiling string
+
+	cleanBytes, dirtyBytes int64
+	// typicalSize stands in for the encoded length of a value not yet encoded.
+	typicalSize int
+}
+
+type earlier[V any] struct {
+	entry   *Entry[V]
+	value   V
+	time    int64
+	present bool
+}
+
+// OpenCache opens a store whose shard is up to date.
+func OpenCache[V any](config Config, values serde.Serde[V]) (*Cache[V], error) {
+	return openCache(config, dataSpace, values)
+}
+
+func openCache[V any](config Config, space byte, s serde.Serde[V]) (*Cache[V], error) {
+	c := &Cache[V]{
+		values:  values[V]{serde: s, ctx: serde.Context{Topic: config.Changelog}, store: config.Shard.spec.Name, flat: isFlat(reflect.TypeFor[V]())},
+		config:  config,
+		disk:    config.Shard.reader(space),
+		entries: map[string]*Entry[V]{},
+		whole:   true,
+		trail: undo.NewTrail(config.Journal, func(e *earlier[V]) {
+			e.entry.Value, e.entry.Time, e.entry.Present = e.value, e.time, e.present
+		}),
+	}
+	err := c.disk.scan(Span{Open: true, Reverse: true}, func(key, payload []byte, _ int64) bool {
+		c.whole, c.ceiling, c.typicalSize = false, string(key)+"\x00", len(payload)
+		return false
+	})
+	if err != nil {
+		return nil, err
+	}
+	config.Budget.caches = append(config.Budget.caches, c)
+	return c, nil
+}
+
+// Load returns key's entry, present or not.
+func (c *Cache[V]) Load(key []byte) (*Entry[V], error) {
+	if e := c.entries[string(key)]; e != nil {
+		e.used = true
+		return e, nil
+	}
+	e, err := c.read(key)
+	if err != nil {
+		return nil, err
+	}
+	return c.admit(e), nil
+}
+
+// peek is Load without admitting the entry, for scans.
+func (c *Cache[V]) peek(key []byte) (*Entry[V], error) {
+	if e := c.entries[string(key)]; e != nil {
+		return e, nil
+	}
+	return c.read(key)
+}
+
+func (c *Cache[V]) read(key []byte) (*Entry[V], error) {
+	if !c.whole && string(key) < c.ceiling {
+		payload, time, found, err := c.disk.Get(key)
+		if err != nil {
+			return nil, err
+		}
+		if found {
+			return c.decodeEntry(string(key), payload, time)
+		}
+	}
+	e := &Entry[V]{key: string(key)}
+	e.size = e.sizeWith(c.typicalSize)
+	return e, nil
+}
+
+func (c *Cache[V]) decodeEntry(key string, payload []byte, time int64) (*Entry[V], error) {
+	value, err := c.decode(payload)
+	e := &Entry[V]{key: key, Value: value, Time: time, Present: true, logged: true}
+	e.size = e.sizeWith(len(payload))
+	return e, err
+}
+
+func (e *Entry[V]) sizeWith(encoded int) int32 {
+	const mapSlot = 64
+	return int32(mapSlot + int(unsafe.Sizeof(*e)) + len(e.key) + encoded)
+}
+
+func (c *Cache[V]) admit(e *Entry[V]) *Entry[V] {
+	e.cached = true
+	c.entries[e.key] = e
+	c.charge(int64(e.size), 0)
+	return e
+}
+
+func (c *Cache[V]) charge(clean, dirty int64) {
+	c.cleanBytes, c.dirtyBytes = c.cleanBytes+clean, c.dirtyBytes+dirty
+	c.config.Budget.clean += clean
+	c.config.Budget.dirty += dirty
+}
+
+// Lend returns e's value for user code to change in place. With keep, e.Value
+// itself stays as it is.
+func (c *Cache[V]) Lend(e *Entry[V], keep bool) (V, error) {
+	if c.flat || !e.Present {
+		return e.Value, nil
+	}
+	if keep || c.config.Journal.Careful {
+		return c.Clone(e.Value)
+	}
+	c.config.Journal.Taint()
+	return e.Value, nil
+}
+
+// Set stores value, which becomes the cache's own.
+func (c *Cache[V]) Set(e *Entry[V], value V, time int64) error {
+	if c.config.Eager {
+		if err := c.checkLoggable(e, value); err != nil {
+			return err
+		}
+	}
+	e = c.change(e)
+	e.Value, e.Time, e.Present = value, time, true
+	return nil
+}
+
+// SetCopy stores a copy of a value that others still hold.
+func (c *Cache[V]) SetCopy(e *Entry[V], value V, time int64) error {
+	clone, err := c.Clone(value)
+	if err != nil {
+		return err
+	}
+	return c.Set(e, clone, time)
+}
+
+// Delete removes e's value.
+func (c *Cache[V]) Delete(e *Entry[V], time int64) {
+	if e.Present {
+		var zero V
+		e = c.change(e)
+		e.Value, e.Time, e.Present = zero, time, false
+	}
+}
+
+// change journals and marks the cached entry for e's key, and returns it.
+func (c *Cache[V]) change(e *Entry[V]) *Entry[V] {
+	if !e.cached { // it came from a scan
+		if cached := c.entries[e.key]; cached != nil {
+			e = cached
+		} else {
+			c.admit(e)
+		}
+	}
+	c.trail.Save(earlier[V]{e, e.Value, e.Time, e.Present})
+	if !e.dirty {
+		e.dirty = true
+		c.dirty = append(c.dirty, e)
+		c.charge(-int64(e.size), int64(e.size))
+	}
+	return e
+}
+
+// evict gives each entry that was used since the last pass a second chance.
+func (c *Cache[V]) evict(share float64) {
+	target := int64(float64(c.cleanBytes) * (1 - share))
+	for c.cleanBytes > target {
+		for _, e := range c.entries {
+			switch {
+			case e.dirty:
+			case e.used:
+				e.used = false
+			default:
+				c.drop(e)
+			}
+			if c.cleanBytes <= target {
+				return
+			}
+		}
+	}
+}
+
+func (c *Cache[V]) drop(e *Entry[V]) {
+	delete(c.entries, e.key)
+	e.cached = false
+	c.whole = c.whole && !e.Present
+	c.charge(-int64(e.size), 0)
+}
+
+// Close gives the cache's memory back to its budget.
+func (c *Cache[V]) Close() {
+	c.charge(-c.cleanBytes, -c.dirtyBytes)
+	c.config.Budget.leave(c)
+}

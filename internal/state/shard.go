@@ -1,0 +1,179 @@
+package state
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/freshet-go/freshet/internal/codec"
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// Stores is all the committed state of one instance.
+type Stores struct {
+	disk   Backend
+	memory Memory
+}
+
+// NewStores keeps stores on disk, except those that ask for memory.
+func NewStores(disk Backend) *Stores { return &Stores{disk: disk} }
+
+// A shard's keys start with its name, layout and partition, then one of these.
+const (
+	checkpointSpace = 'c'
+	dataSpace       = 'd'
+	indexSpace      = 'i'
+)
+
+// privateFormat starts each value of a Private changelog: a byte that starts
+// none of Kafka Streams' own formats nor any UTF-8 text, then the version.
+var privateFormat = []byte{0xf8, 1}
+
+// Shard is one partition of one store's committed bytes. Values are kept as
+// their timestamp and then their bytes. A Shard is safe for concurrent use.
+type Shard struct {
+	spec    Spec
+	backend Backend
+	prefix  []byte
+}
+
+// Shard returns a store's partition. A global table has one, numbered 0.
+func (s *Stores) Shard(spec Spec, partition int32) *Shard {
+	form := byte(spec.Layout)
+	if spec.Private {
+		form |= 0x40
+	}
+	if spec.Global {
+		form |= 0x80
+	}
+	prefix := append([]byte{'s', byte(len(spec.Name))}, spec.Name...)
+	shard := &Shard{spec: spec, backend: s.disk, prefix: binary.BigEndian.AppendUint32(append(prefix, form), uint32(partition))}
+	if spec.InMemory {
+		shard.backend = &s.memory
+	}
+	return shard
+}
+
+// Checkpoint says how much of a changelog partition a shard holds.
+type Checkpoint struct {
+	Next  int64
+	Topic wire.TopicID
+}
+
+// Checkpoint returns how far the shard has read a partition of its changelog.
+func (s *Shard) Checkpoint(partition int32) (at Checkpoint, found bool, err error) {
+	value, found, err := s.backend.Get(nil, s.checkpointKey(partition))
+	if err != nil || !found {
+		return at, false, s.failure(err)
+	}
+	if len(value) != 8+len(at.Topic) {
+		return at, false, s.failure(fmt.Errorf("its checkpoint is damaged: %x", value))
+	}
+	return Checkpoint{Next: ReadTime(value), Topic: wire.TopicID(value[8:])}, true, nil
+}
+
+func (s *Shard) checkpointKey(partition int32) []byte {
+	return binary.BigEndian.AppendUint32(s.space(nil, checkpointSpace), uint32(partition))
+}
+
+// Apply writes changelog records and the checkpoint after them, all or none.
+// Restore, standbys and commits all come through here.
+func (s *Shard) Apply(partition int32, records []wire.Record, at Checkpoint) error {
+	var arena codec.Arena
+	changes := make([]Change, 0, len(records)+1)
+	for i := range records {
+		rec := &records[i]
+		if rec.Key == nil {
+			continue // only a global table's topic can have these, and no lookup finds them
+		}
+		slot, ok := parseChangelogKey(s.spec.Layout, rec.Key)
+		payload := rec.Value
+		if ok && s.spec.Private && payload != nil {
+			payload, ok = bytes.CutPrefix(payload, privateFormat)
+		}
+		if !ok {
+			return fmt.Errorf("store %q cannot read partition %d offset %d of its changelog: %w", s.spec.Name, partition, rec.Offset, ErrForeign)
+		}
+		var value, indexValue []byte
+		if rec.Value != nil {
+			value, indexValue = arena.Keep(append(AppendTime(arena.Spare(), max(0, rec.Time)), payload...)), noTime
+		}
+		changes = append(changes, Change{arena.Keep(appendKey(s.space(arena.Spare(), dataSpace), s.spec.Layout, slot)), value})
+		if s.spec.Layout.indexed() {
+			changes = append(changes, Change{arena.Keep(appendIndexKey(s.space(arena.Spare(), indexSpace), slot)), indexValue})
+		}
+	}
+	changes = append(changes, Change{s.checkpointKey(partition), append(AppendTime(nil, at.Next), at.Topic[:]...)})
+	return s.failure(s.backend.Write(changes))
+}
+
+var noTime = AppendTime(nil, 0)
+
+// Wipe removes the shard's contents and checkpoints.
+func (s *Shard) Wipe() error {
+	return s.failure(s.backend.Clear(s.prefix, PrefixEnd(s.prefix)))
+}
+
+func (s *Shard) space(dst []byte, space byte) []byte {
+	return append(append(dst, s.prefix...), space)
+}
+
+func (s *Shard) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &BackendError{Store: s.spec.Name, Err: err}
+}
+
+// Reader reads one key space of a shard. It is for one goroutine.
+type Reader struct {
+	shard      *Shard
+	prefix     []byte
+	key, value []byte
+}
+
+// Reader returns a reader of the shard's entries.
+func (s *Shard) Reader() *Reader { return s.reader(dataSpace) }
+
+func (s *Shard) reader(space byte) *Reader {
+	return &Reader{shard: s, prefix: slices.Clip(s.space(nil, space))}
+}
+
+// Get returns key's bytes, which are valid until the next call, and timestamp.
+func (r *Reader) Get(key []byte) (payload []byte, time int64, found bool, err error) {
+	r.key = append(append(r.key[:0], r.prefix...), key...)
+	value, found, err := r.shard.backend.Get(r.value[:0], r.key)
+	if err != nil || !found {
+		return nil, 0, false, r.shard.failure(err)
+	}
+	r.value = value
+	if len(value) < 8 {
+		return nil, 0, false, r.damaged(key)
+	}
+	return value[8:], ReadTime(value), true, nil
+}
+
+func (r *Reader) damaged(key []byte) error {
+	return r.shard.failure(fmt.Errorf("the entry %x is damaged", key))
+}
+
+// scan visits the entries of span until visit returns false.
+func (r *Reader) scan(span Span, visit func(key, payload []byte, time int64) bool) error {
+	from, to := append(r.prefix, span.From...), append(r.prefix, span.To...) //nolint:gocritic // prefix is clipped, so both are copies
+	if span.Open {
+		to = PrefixEnd(r.prefix)
+	}
+	var damage error
+	err := r.shard.backend.Scan(from, to, span.Reverse, func(key, value []byte) bool {
+		if len(value) < 8 {
+			damage = r.damaged(key)
+			return false
+		}
+		return visit(key[len(r.prefix):], value[8:], ReadTime(value))
+	})
+	if err != nil {
+		return r.shard.failure(err)
+	}
+	return damage
+}

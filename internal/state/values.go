@@ -1,0 +1,90 @@
+package state
+
+import (
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/timing"
+	"github.com/freshet-go/freshet/serde"
+)
+
+// values encodes, decodes and copies the values of one store.
+type values[V any] struct {
+	serde   serde.Serde[V]
+	ctx     serde.Context
+	store   string
+	flat    bool
+	scratch []byte
+}
+
+// Encode returns value's bytes, which are valid until the next call.
+func (v *values[V]) Encode(value V) ([]byte, error) {
+	encoded, err := v.serde.Append(v.ctx, v.scratch[:0], value)
+	if err != nil {
+		return nil, fmt.Errorf("encoding a value for store %q: %w", v.store, err)
+	}
+	v.scratch = encoded
+	return encoded, nil
+}
+
+func (v *values[V]) decode(data []byte) (V, error) {
+	value, err := v.serde.Decode(v.ctx, data)
+	if err != nil {
+		return value, &UnreadableError{Store: v.store, Err: err}
+	}
+	return value, nil
+}
+
+// Clone returns a value that shares no changeable memory with value.
+func (v *values[V]) Clone(value V) (V, error) {
+	if v.flat {
+		return value, nil
+	}
+	encoded, err := v.Encode(value)
+	if err != nil {
+		return value, err
+	}
+	clone, err := v.serde.Decode(v.ctx, encoded)
+	if err != nil {
+		return value, fmt.Errorf("the serde of store %q cannot read what it wrote: %w", v.store, err)
+	}
+	return clone, nil
+}
+
+// UnreadableError is stored state that its serde rejects. Skipping the record
+// at hand would not mend that, so no error policy applies.
+type UnreadableError struct {
+	Store string
+	Err   error
+}
+
+func (e *UnreadableError) Error() string {
+	return fmt.Sprintf("store %q holds bytes that its serde cannot read (keep the serde compatible, or give the store a new name): %v", e.Store, e.Err)
+}
+
+func (e *UnreadableError) Unwrap() error { return e.Err }
+
+// isFlat reports whether assigning a t copies all that can change in it.
+func isFlat(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface, reflect.Chan, reflect.Func, reflect.UnsafePointer:
+		return false
+	case reflect.Array:
+		return isFlat(t.Elem())
+	case reflect.Struct:
+		if t == reflect.TypeFor[time.Time]() {
+			return true
+		}
+		for field := range t.Fields() {
+			if !isFlat(field.Type) {
+				return false
+			}
+		}
+		return true
+	default:
+		return true
+	}
+}
+
+func validTime(t int64) bool { return 0 <= t && t <= timing.Latest }
