@@ -1,0 +1,133 @@
+package kafka
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/IBM/sarama"
+)
+
+var (
+	// ErrUnreachable marks a cluster that did not answer the first contact.
+	ErrUnreachable = errors.New("no broker is reachable")
+	// ErrAuthentication marks credentials or certificates that were refused.
+	ErrAuthentication = errors.New("authentication failed")
+	// ErrDenied marks a request that the cluster's ACLs forbid.
+	ErrDenied = errors.New("missing ACL")
+	// ErrTopicExists marks an attempt to create a topic that is already there.
+	ErrTopicExists = errors.New("the topic already exists")
+	// ErrOutOfRange marks an offset that is not, or no longer, in the log.
+	ErrOutOfRange = errors.New("the offset is out of range")
+	// ErrRecreated marks a topic that was deleted and created again while in use.
+	ErrRecreated = errors.New("the topic was deleted and created again")
+	// ErrAborted marks uncommitted work that is lost and can be done again.
+	ErrAborted = errors.New("the transaction cannot go on")
+	// ErrFenced marks a process whose identity a newer one has taken.
+	ErrFenced = errors.New("fenced by a newer process")
+	// ErrLeaseLost marks the end of a Lease.
+	ErrLeaseLost = errors.New("the group has moved on without this instance")
+)
+
+// transient marks an error that another attempt may not meet.
+type transient struct{ error }
+
+func (t transient) Unwrap() error { return t.error }
+
+func isTransient(err error) bool {
+	_, ok := errors.AsType[transient](err)
+	return ok
+}
+
+var errIncomplete = transient{sarama.ErrIncompleteResponse}
+
+// access names what a request touches, since a broker's refusal does not.
+type access struct {
+	operation, topic string
+	group            string
+	transactionalID  string
+}
+
+// check turns a broker's error code into nil, a transient error or a final one.
+func (a access) check(code sarama.KError) error {
+	switch code {
+	case sarama.ErrNoError:
+		return nil
+	case sarama.ErrTopicAuthorizationFailed:
+		return fmt.Errorf("%w: allow %s on topic %q", ErrDenied, a.operation, a.topic)
+	case sarama.ErrGroupAuthorizationFailed:
+		return fmt.Errorf("%w: allow Read on group %q", ErrDenied, a.group)
+	case sarama.ErrTransactionalIDAuthorizationFailed:
+		return fmt.Errorf("%w: allow Write on transactional id %q", ErrDenied, a.transactionalID)
+	case sarama.ErrClusterAuthorizationFailed:
+		return fmt.Errorf("%w: allow %s on the cluster", ErrDenied, a.operation)
+	case sarama.ErrFencedInstancedId:
+		return fmt.Errorf("%w in group %q: two live instances share an InstanceID or a copied state directory", ErrFenced, a.group)
+	case sarama.ErrProducerFenced, sarama.ErrInvalidProducerEpoch, sarama.ErrInvalidTxnState,
+		sarama.ErrInvalidProducerIDMapping, sarama.ErrUnknownProducerID, sarama.ErrTransactionAbortable,
+		sarama.ErrOutOfOrderSequenceNumber, sarama.ErrDuplicateSequenceNumber, sarama.ErrTransactionCoordinatorFenced:
+		return fmt.Errorf("%w: %w", ErrAborted, code)
+	case sarama.ErrUnknown, sarama.ErrUnknownTopicOrPartition, sarama.ErrUnknownTopicID, sarama.ErrInconsistentTopicID,
+		sarama.ErrLeaderNotAvailable, sarama.ErrNotLeaderForPartition, sarama.ErrFencedLeaderEpoch, sarama.ErrUnknownLeaderEpoch,
+		sarama.ErrRequestTimedOut, sarama.ErrBrokerNotAvailable, sarama.ErrReplicaNotAvailable, sarama.ErrNetworkException,
+		sarama.ErrNotEnoughReplicas, sarama.ErrNotEnoughReplicasAfterAppend, sarama.ErrKafkaStorageError,
+		sarama.ErrOffsetsLoadInProgress, sarama.ErrConsumerCoordinatorNotAvailable, sarama.ErrNotCoordinatorForConsumer,
+		sarama.ErrNotController, sarama.ErrConcurrentTransactions, sarama.ErrOperationNotAttempted, sarama.ErrListenerNotFound,
+		sarama.ErrOffsetNotAvailable, sarama.ErrUnstableOffsetCommit, sarama.ErrThrottlingQuotaExceeded,
+		sarama.ErrIllegalGeneration, sarama.ErrUnknownMemberId, sarama.ErrRebalanceInProgress, sarama.ErrMemberIdRequired:
+		return transient{code}
+	}
+	return code
+}
+
+// explain is check for responses in which the broker gives its reason.
+func (a access) explain(code sarama.KError, reason *string) error {
+	err := a.check(code)
+	if err == nil || reason == nil || *reason == "" || errors.Is(err, ErrDenied) {
+		return err
+	}
+	return fmt.Errorf("%w (%s)", err, *reason)
+}
+
+// worse picks the error to act on when parts of one request fail differently.
+func worse(a, b error) error {
+	if a == nil || (b != nil && isTransient(a) && !isTransient(b)) {
+		return b
+	}
+	return a
+}
+
+// connectionError classifies a request that got no answer.
+func connectionError(conf *sarama.Config, err error) error {
+	sasl := conf.Net.SASL
+	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
+	_, notTLS := errors.AsType[tls.RecordHeaderError](err)
+	_, unencodable := errors.AsType[sarama.PacketEncodingError](err)
+	_, undecodable := errors.AsType[sarama.PacketDecodingError](err)
+	op, isOp := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.Is(err, sarama.ErrSASLAuthenticationFailed) && sasl.Mechanism == sarama.SASLTypeOAuth:
+		return fmt.Errorf("%w: the broker refused the OAuth token: %w", ErrAuthentication, err)
+	case errors.Is(err, sarama.ErrSASLAuthenticationFailed):
+		return fmt.Errorf("%w: wrong password or unknown user %q (SASL %s)", ErrAuthentication, sasl.User, sasl.Mechanism)
+	case errors.Is(err, sarama.ErrUnsupportedSASLMechanism), errors.Is(err, sarama.ErrIllegalSASLState):
+		return fmt.Errorf("%w: this listener does not offer SASL %s", ErrAuthentication, sasl.Mechanism)
+	case badCertificate:
+		return fmt.Errorf("%w: the broker's certificate is not trusted: %w", ErrAuthentication, err)
+	case isOp && op.Op == "remote error":
+		return fmt.Errorf("%w: the broker refused the TLS handshake; check the client certificate: %w", ErrAuthentication, err)
+	case notTLS:
+		return fmt.Errorf("this listener does not speak TLS: %w", err)
+	case errors.Is(err, sarama.ErrUnsupportedVersion):
+		return fmt.Errorf("the broker is older than Kafka 2.8: %w", err)
+	case unencodable:
+		return err
+	case undecodable:
+		return fmt.Errorf("the answer is damaged or not Kafka's; check whether this listener needs TLS: %w", err)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return transient{fmt.Errorf("the broker closed the connection, as it does when it stops, and for a wrong password or missing TLS or SASL settings: %w", err)}
+	}
+	return transient{err}
+}

@@ -1,0 +1,171 @@
+package kafka
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+const (
+	longPoll        = 100 * time.Millisecond
+	fetchRetryPause = 50 * time.Millisecond
+	// maxResponseBytes keeps a response well below the size that sarama refuses.
+	maxResponseBytes = 32 << 20
+)
+
+// cursor is where a feed reads next, and how.
+type cursor struct {
+	next    int64
+	pace    pace
+	leader  leader
+	topicID wire.TopicID
+	// ask is the size to request, adapted so that the decoded records fill a share.
+	ask int
+	// blanks counts lone fetches in a row that brought nothing from below the stable offset.
+	blanks int
+	// failure is why the leader must be looked up again.
+	failure error
+	alarm   alarm
+}
+
+// serve makes one request on a lane.
+func (f *fetcher) serve(l lane, feeds []*feed, share int) {
+	if l.pace == unlocated {
+		f.locate(feeds)
+		return
+	}
+	// The limits are per partition: the embedded broker omits the aborted
+	// transactions from a response that reaches the overall limit.
+	request := &sarama.FetchRequest{Version: 11, MinBytes: 1, MaxBytes: math.MaxInt32, Isolation: sarama.ReadCommitted, SessionEpoch: -1}
+	if l.pace == caughtUp {
+		request.MaxWaitTime = int32(longPoll.Milliseconds())
+	}
+	for _, fd := range feeds {
+		if fd.ask == 0 {
+			fd.ask = share / 8
+		}
+		limit := min(fd.ask, maxResponseBytes/len(feeds))
+		if l.pace == alone {
+			limit = 1 // a response's first batch comes whole, whatever the limit
+		}
+		request.AddBlock(fd.tp.Topic, fd.tp.Partition, fd.next, int32(limit), fd.leader.epoch)
+	}
+	asOf := f.cfg.Now()
+	response, err := f.client.pool.exchange(f.ctx, l.addr, longPoll, func(b *sarama.Broker) (*sarama.FetchResponse, error) {
+		return b.Fetch(request)
+	})
+	if err == nil {
+		err = access{}.check(sarama.KError(response.ErrorCode))
+	}
+	for _, fd := range feeds {
+		if err != nil {
+			fd.stumble(err)
+		} else if block := response.GetBlock(fd.tp.Topic, fd.tp.Partition); block != nil { // absent when throttled
+			fd.stumble(fd.receive(block, asOf, share))
+		}
+	}
+}
+
+// locate finds the feeds' leaders.
+func (f *fetcher) locate(feeds []*feed) {
+	failed := map[string]bool{}
+	for _, fd := range feeds {
+		if fd.failure != nil {
+			failed[fd.tp.Topic] = true
+		}
+	}
+	if len(failed) > 0 && !sleep(f.ctx, fetchRetryPause) {
+		return
+	}
+	for topic := range failed {
+		f.client.forget(topic)
+	}
+	for _, fd := range feeds {
+		l, id, err := f.client.locate(f.ctx, fd.tp)
+		if err == nil && fd.topicID != (wire.TopicID{}) && fd.topicID != id {
+			err = ErrRecreated
+		}
+		if fd.stumble(err); err == nil {
+			fd.leader, fd.topicID, fd.pace = l, id, behind
+		}
+	}
+}
+
+// stumble deals with the outcome of a step: it ends the feed, or has its leader looked up.
+func (fd *feed) stumble(err error) {
+	if err == nil {
+		return
+	}
+	if !isTransient(err) {
+		fd.fail(fmt.Errorf("reading %v at offset %d: %w", fd.tp, fd.next, err))
+		return
+	}
+	fd.failure, fd.leader, fd.pace = err, leader{}, unlocated
+	if fd.alarm.due() {
+		fd.fetcher.client.log.Warn("still trying to reach Kafka", "doing", "reading "+fd.tp.String(), "error", err)
+	}
+}
+
+func (fd *feed) receive(block *sarama.FetchResponseBlock, asOf int64, share int) error {
+	if block.Err == sarama.ErrOffsetOutOfRange {
+		return ErrOutOfRange
+	}
+	if err := (access{operation: "Read", topic: fd.tp.Topic}).check(block.Err); err != nil {
+		return err
+	}
+	fetched, err := decodeBlock(block, fd.next)
+	if err != nil {
+		return err
+	}
+	fetched.TopicPartition, fetched.AsOf = fd.tp, asOf
+	if fd.pace == alone && fetched.Next == fd.next && fd.next < fetched.Stable && !block.Partial && len(block.RecordsSet) == 0 {
+		fetched.Next = fd.crossGap(block)
+	}
+	stuck := fetched.Next == fd.next
+	switch {
+	case fetched.Next >= fetched.Stable:
+		fd.pace = caughtUp
+	case stuck, fd.pace == alone && fetched.Bytes > fd.ask:
+		fd.pace = alone
+	default:
+		fd.pace = behind
+	}
+	if size := footprint(fetched); size > share {
+		fd.ask = max(int(int64(fd.ask)*int64(share)/int64(size)), 1<<10)
+	} else if size < share/2 && fd.pace != caughtUp {
+		fd.ask = min(fd.ask*2, share)
+	}
+	if !stuck {
+		fd.blanks = 0
+	}
+	fd.next, fd.failure, fd.alarm = fetched.Next, nil, alarm{}
+	fd.deliver(fetched)
+	return nil
+}
+
+// crossGap returns the offset to read after a lone fetch showed no records
+// below the stable offset, as happens where compaction has removed them all.
+func (fd *feed) crossGap(block *sarama.FetchResponseBlock) int64 {
+	next, readable := afterEmptyBatch(block)
+	if next > fd.next {
+		return next
+	}
+	// There was no batch at all. A broker also answers so when its remote storage
+	// is slow, so believe it only when repeated and where compaction can be the cause.
+	const blanksToBelieve = 3
+	f := fd.fetcher
+	if fd.blanks++; fd.blanks >= blanksToBelieve {
+		if topic, err := f.client.Describe(f.ctx, fd.tp.Topic); err == nil && topic.Compacted {
+			if !readable {
+				return fd.next + 1
+			}
+			return block.LastStableOffset
+		}
+	}
+	sleep(f.ctx, fetchRetryPause)
+	return fd.next
+}

@@ -1,0 +1,199 @@
+package kafka
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// FetcherConfig configures a Fetcher.
+type FetcherConfig struct {
+	// Bytes is the memory for fetched records, shared evenly among the feeds. It
+	// allows for readers that hold one fetch each. A batch is never split, so
+	// large batches can exceed it.
+	Bytes int
+	// Now stamps wire.Fetched.AsOf. Nil is the wall clock.
+	Now func() int64
+}
+
+// NewFetcher returns a Fetcher with no feeds.
+func (c *Client) NewFetcher(cfg FetcherConfig) Fetcher {
+	if cfg.Now == nil {
+		cfg.Now = func() int64 { return time.Now().UnixMilli() }
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	return &fetcher{client: c, cfg: cfg, ctx: ctx, cancel: cancel, feeds: map[*feed]struct{}{}, busy: map[lane]bool{}}
+}
+
+type fetcher struct {
+	client   *Client
+	cfg      FetcherConfig
+	ctx      context.Context
+	cancel   context.CancelFunc
+	requests sync.WaitGroup
+
+	mu    sync.Mutex
+	feeds map[*feed]struct{}
+	busy  map[lane]bool
+}
+
+// A lane carries one request at a time. Each broker has several, so that a feed
+// with records waiting never sits out the long poll of those without.
+type lane struct {
+	addr string
+	pace pace
+}
+
+type pace int
+
+const (
+	unlocated pace = iota // the leader must be looked up
+	behind                // answered at once
+	caughtUp              // long poll
+	alone                 // one batch of one partition, which the other lanes did not deliver
+)
+
+type feed struct {
+	fetcher *fetcher
+	tp      wire.TopicPartition
+	wake    chan<- struct{}
+
+	// Guarded by fetcher.mu.
+	queue    []wire.Fetched
+	queued   int
+	err      error
+	inFlight bool
+
+	// Owned by the request in flight, if there is one.
+	cursor
+}
+
+func (f *fetcher) Open(tp wire.TopicPartition, offset int64, wake chan<- struct{}) Feed {
+	opened := &feed{fetcher: f, tp: tp, wake: wake, cursor: cursor{next: offset}}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.feeds[opened] = struct{}{}
+	f.dispatch()
+	return opened
+}
+
+func (f *fetcher) Close() {
+	f.mu.Lock()
+	clear(f.feeds)
+	f.mu.Unlock()
+	f.cancel()
+	f.requests.Wait()
+}
+
+// share is the memory for one fetch of one feed. A feed has at most three: one
+// with its reader, one queued and one on its way.
+func (f *fetcher) share() int {
+	const least, most = 16 << 10, 4 << 20
+	return min(max(f.cfg.Bytes/(3*max(len(f.feeds), 1)), least), most)
+}
+
+// dispatch starts a request on every free lane that has feeds with room. The caller holds mu.
+func (f *fetcher) dispatch() {
+	share := f.share()
+	ready := map[lane][]*feed{}
+	type seat struct {
+		lane
+		wire.TopicPartition
+	}
+	taken := map[seat]bool{} // a request can name a partition only once
+	for fd := range f.feeds {
+		if fd.inFlight || fd.err != nil {
+			continue
+		}
+		if fd.queued >= share {
+			if fd.pace == caughtUp {
+				fd.pace = behind
+			}
+			continue
+		}
+		l := lane{fd.leader.addr, fd.pace}
+		if f.busy[l] || taken[seat{l, fd.tp}] || (l.pace == alone && len(ready[l]) > 0) {
+			continue
+		}
+		fd.inFlight, taken[seat{l, fd.tp}] = true, true
+		ready[l] = append(ready[l], fd)
+	}
+	for l, feeds := range ready {
+		f.busy[l] = true
+		f.requests.Go(func() {
+			f.serve(l, feeds, share)
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			delete(f.busy, l)
+			for _, fd := range feeds {
+				fd.inFlight = false
+			}
+			f.dispatch()
+		})
+	}
+}
+
+func (fd *feed) deliver(fetched wire.Fetched) {
+	fd.fetcher.mu.Lock()
+	defer fd.fetcher.mu.Unlock()
+	fd.queued += footprint(fetched)
+	if n := len(fd.queue); n > 0 && len(fetched.Records) == 0 {
+		// News without records updates the last entry, so a stalled reader's queue stays short.
+		fetched.Records, fetched.Bytes = fd.queue[n-1].Records, fd.queue[n-1].Bytes
+		fd.queue = fd.queue[:n-1]
+	}
+	fd.queue = append(fd.queue, fetched)
+	signal(fd.wake)
+}
+
+func (fd *feed) fail(err error) {
+	fd.fetcher.mu.Lock()
+	defer fd.fetcher.mu.Unlock()
+	fd.err = err
+	signal(fd.wake)
+}
+
+func (fd *feed) Take() (wire.Fetched, bool, error) {
+	f := fd.fetcher
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(fd.queue) == 0 {
+		return wire.Fetched{}, false, fd.err
+	}
+	fetched := fd.queue[0]
+	fd.queue[0] = wire.Fetched{}
+	fd.queue = fd.queue[1:]
+	fd.queued -= footprint(fetched)
+	if !fd.inFlight && len(fetched.Records) > 0 {
+		f.dispatch()
+	}
+	return fetched, true, nil
+}
+
+func (fd *feed) Close() {
+	fd.fetcher.mu.Lock()
+	defer fd.fetcher.mu.Unlock()
+	delete(fd.fetcher.feeds, fd)
+}
+
+// footprint estimates the memory that fetched records hold.
+func footprint(fetched wire.Fetched) int {
+	const recordStruct = 64 // beyond the framing that Bytes counts
+	return fetched.Bytes + recordStruct*len(fetched.Records)
+}
+
+// Await waits for the feed's next fetch. wake is the channel it was opened with.
+func Await(ctx context.Context, feed Feed, wake <-chan struct{}) (wire.Fetched, error) {
+	for ctx.Err() == nil {
+		if fetched, ok, err := feed.Take(); ok || err != nil {
+			return fetched, err
+		}
+		select {
+		case <-wake:
+		case <-ctx.Done():
+		}
+	}
+	return wire.Fetched{}, context.Cause(ctx)
+}

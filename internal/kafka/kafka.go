@@ -1,0 +1,91 @@
+// Package kafka is all of Freshet's Kafka I/O. It speaks through sarama's
+// Broker calls, which unlike sarama's consumer and producer show transaction
+// markers, positions and producer epochs, and can be interrupted.
+//
+// Every call retries what is transient until its context ends.
+package kafka
+
+import (
+	"context"
+
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+//go:generate go tool mockgen -destination kafkamock/kafkamock.go -package kafkamock . Admin,Fetcher,Feed,Producer,Lease
+
+// Admin inspects and changes topics and offsets. Client implements it.
+type Admin interface {
+	// Identify returns a topic's ID and partition count only, which takes no
+	// right to read its settings. The error may match wire.ErrUnknownTopic.
+	Identify(ctx context.Context, topic string) (wire.TopicInfo, error)
+	// Describe returns a topic with its settings.
+	Describe(ctx context.Context, topic string) (Topic, error)
+	// Create returns once the topic can be used. The error may match ErrTopicExists.
+	Create(ctx context.Context, spec TopicSpec) error
+	// Configure changes the given settings of a topic and leaves the others.
+	Configure(ctx context.Context, topic string, settings map[string]string) error
+	// Extent returns a partition's log start and high watermark.
+	Extent(ctx context.Context, tp wire.TopicPartition) (Extent, error)
+	// Committed returns those of the partitions' offsets that the group has,
+	// once no open transaction can change them.
+	Committed(ctx context.Context, group string, tps []wire.TopicPartition) (map[wire.TopicPartition]wire.Offset, error)
+	// Purge deletes a partition's records before an offset.
+	Purge(ctx context.Context, tp wire.TopicPartition, before int64) error
+}
+
+// Fetcher reads committed records from any number of partitions, ahead of
+// their readers and within a budget. It is safe for concurrent use.
+type Fetcher interface {
+	// Open starts reading at offset. Whenever the feed has news, wake gets a
+	// signal if it has room for one. To seek, close the feed and open another.
+	Open(tp wire.TopicPartition, offset int64, wake chan<- struct{}) Feed
+	// Close ends all feeds and waits for their requests.
+	Close()
+}
+
+// Feed is one partition's fetched records.
+type Feed interface {
+	// Take returns the oldest fetch not yet taken, without waiting. An error
+	// comes after all records and is final; it may match ErrOutOfRange,
+	// ErrRecreated or wire.ErrUnknownTopic.
+	Take() (fetched wire.Fetched, ok bool, err error)
+	Close()
+}
+
+// Producer writes records in order, without duplicates, and commits offsets with
+// them. It serves one goroutine. After an error that matches ErrAborted, Reset
+// makes it usable again; any other error is final.
+type Producer interface {
+	// Send queues the batches and keeps their records. It waits only while the
+	// queue is over its budget.
+	Send(ctx context.Context, batches []wire.Batch) error
+	// Flush waits until everything sent is acknowledged.
+	Flush(ctx context.Context) error
+	// Commit flushes and commits the offsets, along with the transaction if there
+	// is one. It returns the offset after the last record written to each
+	// partition since the previous commit. A failed commit may have succeeded.
+	Commit(ctx context.Context, offsets map[wire.TopicPartition]wire.Offset, lease Lease) (map[wire.TopicPartition]int64, error)
+	// Reset discards what is not committed. It fails with ErrFenced if another
+	// producer has taken the transactional id, but not after a mere timeout.
+	Reset(ctx context.Context) error
+	// Close aborts an open transaction, if it can before ctx ends.
+	Close(ctx context.Context)
+}
+
+// Lease is an unbroken right to commit a group's offsets.
+type Lease interface {
+	// Context ends when the lease is lost, with a cause that matches ErrLeaseLost.
+	Context() context.Context
+	// Member returns the identity to commit under. It waits while the lease may
+	// have lapsed unnoticed.
+	Member(ctx context.Context) (Member, error)
+}
+
+// Member identifies a group member in one generation. Outside group membership,
+// Generation is -1 and the IDs are empty.
+type Member struct {
+	Group      string
+	ID         string
+	InstanceID string
+	Generation int32
+}

@@ -1,0 +1,182 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/IBM/sarama"
+
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// topicLayout is a topic's identity and its partitions' leaders.
+type topicLayout struct {
+	id       wire.TopicID
+	replicas int
+	leaders  []leader
+}
+
+type leader struct {
+	addr  string // empty while the partition has none
+	epoch int32
+}
+
+func (t topicLayout) leader(tp wire.TopicPartition) (leader, error) {
+	if tp.Partition < 0 || int(tp.Partition) >= len(t.leaders) {
+		return leader{}, fmt.Errorf("%v does not exist: the topic has %d partitions", tp, len(t.leaders))
+	}
+	if l := t.leaders[tp.Partition]; l.addr != "" {
+		return l, nil
+	}
+	return leader{}, transient{fmt.Errorf("%v has no leader", tp)}
+}
+
+// addresses lists the known brokers and the seeds, the healthiest first.
+func (c *Client) addresses() []string {
+	c.mu.Lock()
+	addrs := slices.Sorted(maps.Values(c.brokers))
+	c.mu.Unlock()
+	for _, seed := range c.seeds {
+		if !slices.Contains(addrs, seed) {
+			addrs = append(addrs, seed)
+		}
+	}
+	slices.SortStableFunc(addrs, c.pool.byHealth)
+	return addrs
+}
+
+// metadata asks one broker about the cluster and the topics.
+func (c *Client) metadata(ctx context.Context, addr string, topics []string) (*sarama.MetadataResponse, error) {
+	if topics == nil {
+		topics = []string{} // nil would ask for all
+	}
+	response, err := c.ask(ctx, addr, func(b *sarama.Broker) (*sarama.MetadataResponse, error) {
+		return b.GetMetadata(&sarama.MetadataRequest{Version: 10, Topics: topics})
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(response.Brokers) == 0 {
+		return nil, errIncomplete
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.controller, c.brokers = response.ControllerID, map[int32]string{}
+	for _, b := range response.Brokers {
+		c.brokers[b.ID()] = b.Addr()
+	}
+	return response, nil
+}
+
+// refresh makes one attempt to learn a topic's layout. News of a topic reaches
+// brokers at different times, so it is unknown only if none has heard of it.
+func (c *Client) refresh(ctx context.Context, topic string) (topicLayout, error) {
+	layout, err := c.layoutAt(ctx, c.addresses()[0], topic)
+	if !errors.Is(err, wire.ErrUnknownTopic) {
+		return layout, err
+	}
+	c.mu.Lock()
+	others := slices.Collect(maps.Values(c.brokers))
+	c.mu.Unlock()
+	for _, addr := range others {
+		if layout, err := c.layoutAt(ctx, addr, topic); err == nil {
+			return layout, nil
+		}
+	}
+	c.forget(topic)
+	return topicLayout{}, err
+}
+
+func (c *Client) layoutAt(ctx context.Context, addr, topic string) (topicLayout, error) {
+	response, err := c.metadata(ctx, addr, []string{topic})
+	if err != nil {
+		return topicLayout{}, err
+	}
+	if len(response.Topics) != 1 {
+		return topicLayout{}, errIncomplete
+	}
+	found := response.Topics[0]
+	if found.Err == sarama.ErrUnknownTopicOrPartition {
+		return topicLayout{}, wire.ErrUnknownTopic
+	}
+	if err := (access{operation: "Describe", topic: topic}).check(found.Err); err != nil {
+		return topicLayout{}, err
+	}
+	if len(found.Partitions) == 0 {
+		return topicLayout{}, errIncomplete
+	}
+	layout := topicLayout{id: wire.TopicID(found.Uuid), replicas: len(found.Partitions[0].Replicas), leaders: make([]leader, len(found.Partitions))}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range found.Partitions {
+		if p.ID >= 0 && int(p.ID) < len(layout.leaders) {
+			layout.leaders[p.ID] = leader{addr: c.brokers[p.Leader], epoch: p.LeaderEpoch}
+		}
+	}
+	c.topics[topic] = layout
+	return layout, nil
+}
+
+// locate returns a partition's leader and its topic's ID, from memory if it can.
+func (c *Client) locate(ctx context.Context, tp wire.TopicPartition) (leader, wire.TopicID, error) {
+	c.mu.Lock()
+	layout := c.topics[tp.Topic]
+	c.mu.Unlock()
+	l, err := layout.leader(tp)
+	if err == nil {
+		return l, layout.id, nil
+	}
+	if layout, err = c.refresh(ctx, tp.Topic); err != nil {
+		return leader{}, wire.TopicID{}, err
+	}
+	l, err = layout.leader(tp)
+	return l, layout.id, err
+}
+
+// forget makes the next locate ask the cluster.
+func (c *Client) forget(topic string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.topics, topic)
+}
+
+// atLeader retries a request on a partition's leader.
+func (c *Client) atLeader[R any](ctx context.Context, doing string, tp wire.TopicPartition, request func(*sarama.Broker) (R, error), check func(R) error) error {
+	return c.retry(ctx, doing, func() error {
+		l, _, err := c.locate(ctx, tp)
+		if err != nil {
+			return err
+		}
+		response, err := c.ask(ctx, l.addr, request)
+		if err == nil {
+			err = check(response)
+		}
+		if err != nil {
+			c.forget(tp.Topic)
+		}
+		return err
+	})
+}
+
+// atController retries a request on the broker that takes administrative requests.
+func (c *Client) atController[R any](ctx context.Context, doing string, request func(*sarama.Broker) (R, error), check func(R) error) error {
+	return c.retry(ctx, doing, func() error {
+		if _, err := c.metadata(ctx, c.addresses()[0], nil); err != nil {
+			return err
+		}
+		c.mu.Lock()
+		addr, known := c.brokers[c.controller]
+		c.mu.Unlock()
+		if !known {
+			return transient{sarama.ErrControllerNotAvailable}
+		}
+		response, err := c.ask(ctx, addr, request)
+		if err != nil {
+			return err
+		}
+		return check(response)
+	})
+}

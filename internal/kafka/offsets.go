@@ -1,0 +1,123 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/IBM/sarama"
+
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// Extent is the range of offsets at which a partition can be read.
+type Extent struct{ Start, High int64 }
+
+// Holds reports whether a reader can resume at offset.
+func (e Extent) Holds(offset int64) bool { return e.Start <= offset && offset <= e.High }
+
+// Extent implements Admin.
+func (c *Client) Extent(ctx context.Context, tp wire.TopicPartition) (extent Extent, err error) {
+	if extent.Start, err = c.listOffset(ctx, tp, sarama.OffsetOldest); err != nil {
+		return Extent{}, err
+	}
+	extent.High, err = c.listOffset(ctx, tp, sarama.OffsetNewest)
+	return extent, err
+}
+
+func (c *Client) listOffset(ctx context.Context, tp wire.TopicPartition, which int64) (offset int64, err error) {
+	err = c.atLeader(ctx, fmt.Sprintf("listing the offsets of %v", tp), tp, func(b *sarama.Broker) (*sarama.OffsetResponse, error) {
+		// From version 5, a new leader whose high watermark still lags says so.
+		request := &sarama.OffsetRequest{Version: 5}
+		request.AddBlock(tp.Topic, tp.Partition, which, 1)
+		return b.GetAvailableOffsets(request)
+	}, func(response *sarama.OffsetResponse) error {
+		block := response.GetBlock(tp.Topic, tp.Partition)
+		if block == nil {
+			return errIncomplete
+		}
+		offset = block.Offset
+		return access{operation: "Describe", topic: tp.Topic}.check(block.Err)
+	})
+	return offset, err
+}
+
+// Purge implements Admin.
+func (c *Client) Purge(ctx context.Context, tp wire.TopicPartition, before int64) error {
+	return c.atLeader(ctx, fmt.Sprintf("purging %v", tp), tp, func(b *sarama.Broker) (*sarama.DeleteRecordsResponse, error) {
+		return b.DeleteRecords(&sarama.DeleteRecordsRequest{
+			Version: 1, Timeout: c.brokerPatience(),
+			Topics: map[string]*sarama.DeleteRecordsRequestTopic{tp.Topic: {PartitionOffsets: map[int32]int64{tp.Partition: before}}},
+		})
+	}, func(response *sarama.DeleteRecordsResponse) error {
+		topic := response.Topics[tp.Topic]
+		if topic == nil || topic.Partitions[tp.Partition] == nil {
+			return errIncomplete
+		}
+		return access{operation: "Delete", topic: tp.Topic}.check(topic.Partitions[tp.Partition].Err)
+	})
+}
+
+// Committed implements Admin.
+func (c *Client) Committed(ctx context.Context, group string, tps []wire.TopicPartition) (map[wire.TopicPartition]wire.Offset, error) {
+	offsets := map[wire.TopicPartition]wire.Offset{}
+	read := func(addr string) error {
+		response, err := c.ask(ctx, addr, func(b *sarama.Broker) (*sarama.OffsetFetchResponse, error) {
+			request := &sarama.OffsetFetchRequest{Version: 7, ConsumerGroup: group, RequireStable: true}
+			for _, tp := range tps {
+				request.AddPartition(tp.Topic, tp.Partition)
+			}
+			return b.FetchOffset(request)
+		})
+		clear(offsets)
+		if err != nil || response.Err == sarama.ErrGroupIDNotFound {
+			return err
+		}
+		if err := (access{group: group}).check(response.Err); err != nil {
+			return err
+		}
+		for _, tp := range tps {
+			block := response.GetBlock(tp.Topic, tp.Partition)
+			if block == nil {
+				return errIncomplete
+			}
+			if err := (access{operation: "Read", topic: tp.Topic, group: group}).check(block.Err); err != nil {
+				return err
+			}
+			if block.Offset >= 0 {
+				offsets[tp] = wire.Offset{Next: block.Offset, Metadata: block.Metadata}
+			}
+		}
+		return nil
+	}
+	err := c.retry(ctx, fmt.Sprintf("reading the offsets of group %q", group), func() error {
+		return c.atCoordinator(ctx, groupKey(group), read)
+	})
+	return offsets, err
+}
+
+// DeleteGroup removes a group that has no members, with its offsets, if it exists.
+func (c *Client) DeleteGroup(ctx context.Context, group string) error {
+	return c.retry(ctx, fmt.Sprintf("deleting group %q", group), func() error {
+		return c.coordinate(ctx, groupKey(group), 0, func(b *sarama.Broker) (*sarama.DeleteGroupsResponse, error) {
+			return b.DeleteGroups(&sarama.DeleteGroupsRequest{Version: 1, Groups: []string{group}})
+		}, func(response *sarama.DeleteGroupsResponse) error {
+			switch code := response.GroupErrorCodes[group]; code {
+			case sarama.ErrGroupIDNotFound:
+				return nil
+			case sarama.ErrGroupAuthorizationFailed:
+				return fmt.Errorf("%w: allow Delete on group %q", ErrDenied, group)
+			default:
+				return access{group: group}.check(code)
+			}
+		})
+	})
+}
+
+// byTopic groups partitions as Kafka's requests list them.
+func byTopic(tps []wire.TopicPartition) map[string][]int32 {
+	topics := map[string][]int32{}
+	for _, tp := range tps {
+		topics[tp.Topic] = append(topics[tp.Topic], tp.Partition)
+	}
+	return topics
+}

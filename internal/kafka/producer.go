@@ -1,0 +1,158 @@
+package kafka
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// ProducerConfig configures a Producer.
+type ProducerConfig struct {
+	// TransactionalID, if set, makes each commit a transaction and fences earlier
+	// producers with that id.
+	TransactionalID    string
+	TransactionTimeout time.Duration
+	// Bytes bounds the records that are sent but not yet acknowledged.
+	Bytes int
+}
+
+// NewProducer returns a Producer that is ready to send.
+func (c *Client) NewProducer(ctx context.Context, cfg ProducerConfig) (Producer, error) {
+	p := &producer{
+		txn:      transaction{client: c, name: cfg.TransactionalID, timeout: cfg.TransactionTimeout, id: -1, epoch: -1},
+		budget:   cfg.Bytes,
+		progress: make(chan struct{}, 1),
+	}
+	if cfg.TransactionalID != "" {
+		// Nobody sees the records before the commit, so small requests gain nothing.
+		p.worthSending = min(256<<10, cfg.Bytes/2)
+	}
+	if err := p.txn.init(ctx); err != nil {
+		return nil, err
+	}
+	p.start()
+	return p, nil
+}
+
+// producer hands batches to a background sender. While that runs it owns txn
+// and sender; the caller touches them only after a flush or a stop.
+type producer struct {
+	txn          transaction
+	sender       *sender
+	budget       int
+	worthSending int
+
+	ctx      context.Context
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+	progress chan struct{}
+
+	mu       sync.Mutex
+	inbox    []wire.Batch
+	unacked  int
+	sending  bool
+	flushing bool
+	err      error
+}
+
+func (p *producer) start() {
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	p.sender = newSender(&p.txn)
+	p.inbox, p.unacked, p.flushing, p.err = nil, 0, false, nil
+}
+
+func (p *producer) stop() {
+	p.cancel()
+	p.running.Wait()
+}
+
+func (p *producer) Send(ctx context.Context, batches []wire.Batch) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, batch := range batches {
+		if len(batch.Records) > 0 {
+			p.inbox = append(p.inbox, batch)
+			p.unacked += batch.Bytes
+		}
+	}
+	return p.await(ctx, func() bool { return p.unacked <= p.budget })
+}
+
+func (p *producer) Flush(ctx context.Context) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.flushing = true
+	defer func() { p.flushing = false }()
+	return p.await(ctx, func() bool { return !p.sending })
+}
+
+// await starts the sender if it has work, and waits until done. The caller holds mu.
+func (p *producer) await(ctx context.Context, done func() bool) error {
+	if !p.sending && p.err == nil && p.due() {
+		p.sending = true
+		p.running.Go(p.drain)
+	}
+	for p.err == nil && !done() {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		p.mu.Unlock()
+		select {
+		case <-p.progress:
+		case <-ctx.Done():
+		}
+		p.mu.Lock()
+	}
+	return p.err
+}
+
+func (p *producer) due() bool {
+	return len(p.inbox) > 0 && (p.flushing || p.unacked >= p.worthSending)
+}
+
+func (p *producer) drain() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.err == nil && (p.due() || p.sender.pending()) {
+		p.sender.enqueue(p.inbox)
+		clear(p.inbox)
+		p.inbox = p.inbox[:0]
+		p.mu.Unlock()
+		acked, err := p.sender.round(p.ctx)
+		p.mu.Lock()
+		p.unacked, p.err = p.unacked-acked, err
+		signal(p.progress)
+	}
+	p.sending = false
+}
+
+func (p *producer) Commit(ctx context.Context, offsets map[wire.TopicPartition]wire.Offset, lease Lease) (map[wire.TopicPartition]int64, error) {
+	// Records go first: whoever takes over waits for pending offsets, and must
+	// then find every record of their transaction below the high watermark.
+	if err := p.Flush(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.txn.commit(ctx, offsets, lease); err != nil {
+		return nil, err
+	}
+	return p.sender.takeEnds(), nil
+}
+
+func (p *producer) Reset(ctx context.Context) error {
+	p.stop()
+	if err := p.txn.abort(ctx); err != nil {
+		return err
+	}
+	if err := p.txn.init(ctx); err != nil {
+		return err
+	}
+	p.start()
+	return nil
+}
+
+func (p *producer) Close(ctx context.Context) {
+	p.stop()
+	_ = p.txn.abort(ctx) // the coordinator aborts it anyway when it times out
+}

@@ -1,0 +1,193 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// Topic describes a topic that exists.
+type Topic struct {
+	wire.TopicInfo
+	Replicas int
+	// Settings are the topic's effective configuration, defaults included.
+	Settings map[string]string
+}
+
+// Number returns a numeric setting, or fallback if the broker does not report it.
+func (t Topic) Number(setting string, fallback int64) int64 {
+	if n, err := strconv.ParseInt(t.Settings[setting], 10, 64); err == nil {
+		return n
+	}
+	return fallback
+}
+
+// TopicSpec describes a topic to create. Zero counts take the broker's defaults.
+type TopicSpec struct {
+	Name       string
+	Partitions int32
+	Replicas   int16
+	Settings   map[string]string
+}
+
+// Identify implements Admin.
+func (c *Client) Identify(ctx context.Context, topic string) (info wire.TopicInfo, err error) {
+	err = c.retry(ctx, fmt.Sprintf("looking up topic %q", topic), func() error {
+		layout, err := c.refresh(ctx, topic)
+		info = wire.TopicInfo{ID: layout.id, Partitions: int32(len(layout.leaders))}
+		return err
+	})
+	return info, err
+}
+
+// Describe implements Admin.
+func (c *Client) Describe(ctx context.Context, name string) (topic Topic, err error) {
+	err = c.retry(ctx, fmt.Sprintf("describing topic %q", name), func() error {
+		layout, err := c.refresh(ctx, name)
+		if err != nil {
+			return err
+		}
+		topic.ID, topic.Partitions, topic.Replicas = layout.id, int32(len(layout.leaders)), layout.replicas
+		// A leader has heard of the topic, which another broker may not have yet.
+		topic.Settings, err = c.settings(ctx, cmp.Or(layout.leaders[0].addr, c.addresses()[0]), name)
+		return err
+	})
+	if err != nil {
+		return Topic{}, err
+	}
+	const defaultMaxBatch = 1<<20 + 12
+	topic.MaxBatchBytes = int(topic.Number("max.message.bytes", defaultMaxBatch))
+	topic.Compacted = strings.Contains(topic.Settings["cleanup.policy"], "compact")
+	topic.MaxAhead = farthestAhead
+	if topic.Settings["message.timestamp.type"] != "LogAppendTime" {
+		either := topic.Number("message.timestamp.difference.max.ms", farthestAhead) // before Kafka 3.6
+		topic.MaxAhead = max(1, min(topic.Number("message.timestamp.after.max.ms", either), either, farthestAhead))
+		if behind := min(topic.Number("message.timestamp.before.max.ms", either), either); behind < farthestAhead {
+			topic.MaxBehind = max(1, behind)
+		}
+	}
+	return topic, nil
+}
+
+// farthestAhead keeps timestamps within what sarama can encode.
+const farthestAhead = int64(150 * 365 * 24 * time.Hour / time.Millisecond)
+
+func (c *Client) settings(ctx context.Context, addr, topic string) (map[string]string, error) {
+	response, err := c.ask(ctx, addr, func(b *sarama.Broker) (*sarama.DescribeConfigsResponse, error) {
+		return b.DescribeConfigs(&sarama.DescribeConfigsRequest{
+			Version: 2, Resources: []*sarama.ConfigResource{{Type: sarama.TopicResource, Name: topic}},
+		})
+	})
+	if err != nil {
+		return nil, err
+	}
+	if len(response.Resources) != 1 {
+		return nil, errIncomplete
+	}
+	found := response.Resources[0]
+	settings := map[string]string{}
+	for _, entry := range found.Configs {
+		settings[entry.Name] = entry.Value
+	}
+	return settings, access{operation: "DescribeConfigs", topic: topic}.explain(sarama.KError(found.ErrorCode), &found.ErrorMsg)
+}
+
+// Create implements Admin.
+func (c *Client) Create(ctx context.Context, spec TopicSpec) error {
+	detail := &sarama.TopicDetail{
+		NumPartitions: cmp.Or(spec.Partitions, -1), ReplicationFactor: cmp.Or(spec.Replicas, -1),
+		ConfigEntries: map[string]*string{},
+	}
+	for name, value := range spec.Settings {
+		detail.ConfigEntries[name] = &value
+	}
+	doing := fmt.Sprintf("creating topic %q", spec.Name)
+	err := c.atController(ctx, doing, func(b *sarama.Broker) (*sarama.CreateTopicsResponse, error) {
+		return b.CreateTopics(&sarama.CreateTopicsRequest{
+			Version: 4, Timeout: c.brokerPatience(), TopicDetails: map[string]*sarama.TopicDetail{spec.Name: detail},
+		})
+	}, func(response *sarama.CreateTopicsResponse) error {
+		result := response.TopicErrors[spec.Name]
+		if result == nil {
+			return errIncomplete
+		}
+		if result.Err == sarama.ErrTopicAlreadyExists {
+			return ErrTopicExists
+		}
+		return access{operation: "Create", topic: spec.Name}.explain(result.Err, result.ErrMsg)
+	})
+	if err != nil && !errors.Is(err, ErrTopicExists) {
+		return err
+	}
+	// Whoever created it, the news may still be on its way to the brokers.
+	return cmp.Or(c.retry(ctx, doing, func() error {
+		_, err := c.refresh(ctx, spec.Name)
+		if errors.Is(err, wire.ErrUnknownTopic) {
+			return transient{err}
+		}
+		return err
+	}), err)
+}
+
+// Delete removes a topic and waits until it is gone. The error may match wire.ErrUnknownTopic.
+func (c *Client) Delete(ctx context.Context, topic string) error {
+	doomed, err := c.Identify(ctx, topic)
+	if err != nil {
+		return err
+	}
+	doing := fmt.Sprintf("deleting topic %q", topic)
+	err = c.atController(ctx, doing, func(b *sarama.Broker) (*sarama.DeleteTopicsResponse, error) {
+		return b.DeleteTopics(&sarama.DeleteTopicsRequest{Version: 3, Topics: []string{topic}, Timeout: c.brokerPatience()})
+	}, func(response *sarama.DeleteTopicsResponse) error {
+		if code := response.TopicErrorCodes[topic]; code != sarama.ErrUnknownTopicOrPartition {
+			return access{operation: "Delete", topic: topic}.check(code)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return c.retry(ctx, doing, func() error {
+		layout, err := c.refresh(ctx, topic)
+		switch {
+		case errors.Is(err, wire.ErrUnknownTopic):
+			return nil
+		case err == nil && layout.id == doomed.ID:
+			return transient{ErrTopicExists}
+		}
+		return err
+	})
+}
+
+// Configure implements Admin.
+func (c *Client) Configure(ctx context.Context, topic string, settings map[string]string) error {
+	entries := map[string]sarama.IncrementalAlterConfigsEntry{}
+	for name, value := range settings {
+		entries[name] = sarama.IncrementalAlterConfigsEntry{Operation: sarama.IncrementalAlterConfigsOperationSet, Value: &value}
+	}
+	return c.atController(ctx, fmt.Sprintf("setting %v on topic %q", settings, topic), func(b *sarama.Broker) (*sarama.IncrementalAlterConfigsResponse, error) {
+		return b.IncrementalAlterConfigs(&sarama.IncrementalAlterConfigsRequest{
+			Resources: []*sarama.IncrementalAlterConfigsResource{{Type: sarama.TopicResource, Name: topic, ConfigEntries: entries}},
+		})
+	}, func(response *sarama.IncrementalAlterConfigsResponse) error {
+		if len(response.Resources) != 1 {
+			return errIncomplete
+		}
+		result := response.Resources[0]
+		if sarama.KError(result.ErrorCode) == sarama.ErrUnknownTopicOrPartition {
+			return wire.ErrUnknownTopic
+		}
+		return access{operation: "AlterConfigs", topic: topic}.explain(sarama.KError(result.ErrorCode), &result.ErrorMsg)
+	})
+}
+
+// brokerPatience is how long a broker may wait for its peers and still answer in time.
+func (c *Client) brokerPatience() time.Duration { return c.pool.conf.Net.ReadTimeout / 2 }
