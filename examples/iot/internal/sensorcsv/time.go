@@ -1,0 +1,114 @@
+package sensorcsv
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const example = "2024-01-31 14:05:00"
+
+var (
+	yearLast    = regexp.MustCompile(`^(\d\d?)[/-](\d\d?)[/-](\d{4})\b`)
+	bareNumber  = regexp.MustCompile(`^\d+([.,]\d+)?$`)
+	unixSeconds = regexp.MustCompile(`^1\d{9}(\.\d+)?$`)
+	unixMillis  = regexp.MustCompile(`^1\d{12}$`)
+	isoT        = regexp.MustCompile(`(\d)T(\d)`)
+	utcSuffix   = regexp.MustCompile(` ?(UTC|GMT)$`)
+
+	// Kafka has no time before 1970, and a time after 2099 is a placeholder or a slip.
+	earliest = time.Unix(0, 0)
+	latest   = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
+)
+
+// layouts leave zone abbreviations out: they are ambiguous, and Go would take most for UTC.
+var layouts = func() (all []string) {
+	for _, date := range []string{"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2 2006", "January 2 2006"} {
+		all = append(all, date)
+		for _, clock := range []string{" 15:04:05", " 15:04", " 3:04:05 PM", " 3:04 PM", " 3:04:05PM", " 3:04PM"} {
+			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700"} {
+				all = append(all, date+clock+zone)
+			}
+		}
+	}
+	return all
+}()
+
+// timeParser reads times. For a date like 01/02/2024, it knows whether other
+// rows of the file put the day or the month first.
+type timeParser struct {
+	dayFirst, monthFirst bool
+	lastLayout           string
+}
+
+func newTimeParser(table []cells) *timeParser {
+	p := &timeParser{lastLayout: layouts[0]}
+	for _, c := range table {
+		if first, second, _, ok := cutYearLast(c.time); ok {
+			p.dayFirst = p.dayFirst || first > 12
+			p.monthFirst = p.monthFirst || second > 12
+		}
+	}
+	return p
+}
+
+func cutYearLast(text string) (first, second int, parts []string, ok bool) {
+	if parts = yearLast.FindStringSubmatch(text); parts == nil {
+		return 0, 0, nil, false
+	}
+	first, _ = strconv.Atoi(parts[1]) // The pattern admits only digits.
+	second, _ = strconv.Atoi(parts[2])
+	return first, second, parts, true
+}
+
+func (p *timeParser) parse(text string) (time.Time, error) {
+	t, err := p.parseAnyYear(text)
+	switch {
+	case err != nil:
+		return t, err
+	case t.Before(earliest):
+		return t, errors.New("is before 1970, which Kafka cannot hold: correct it, or remove the row")
+	case !t.Before(latest):
+		return t, errors.New("is after the year 2099: correct it, or remove the row")
+	}
+	return t.UTC(), nil
+}
+
+func (p *timeParser) parseAnyYear(text string) (time.Time, error) {
+	switch {
+	case unixSeconds.MatchString(text):
+		since, err := time.ParseDuration(text + "s")
+		return earliest.Add(since), err
+	case unixMillis.MatchString(text):
+		since, err := time.ParseDuration(text + "ms")
+		return earliest.Add(since), err
+	case bareNumber.MatchString(text):
+		return time.Time{}, errors.New("is a number that could count days or seconds: format the column as dates like " + example)
+	}
+
+	if first, second, parts, ok := cutYearLast(text); ok {
+		if first != second && p.dayFirst == p.monthFirst {
+			return time.Time{}, errors.New("could have the day or the month first, and the other rows do not settle it: write times like " + example)
+		}
+		month, day := parts[1], parts[2]
+		if p.dayFirst {
+			month, day = day, month
+		}
+		text = parts[3] + "-" + month + "-" + day + text[len(parts[0]):]
+	}
+
+	text = strings.Join(strings.Fields(strings.ToUpper(strings.ReplaceAll(text, ", ", " "))), " ")
+	text = utcSuffix.ReplaceAllString(isoT.ReplaceAllString(text, "$1 $2"), "")
+	if t, err := time.Parse(p.lastLayout, text); err == nil {
+		return t, nil
+	}
+	for _, layout := range layouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			p.lastLayout = layout
+			return t, nil
+		}
+	}
+	return time.Time{}, errors.New("is not a date and time: write one like " + example + ", with any zone as an offset like +01:00, or remove the row")
+}

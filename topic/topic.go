@@ -1,0 +1,141 @@
+package topic
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"strconv"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/codec"
+	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/partitioner"
+	"github.com/freshet-go/freshet/serde"
+)
+
+// Topic is one topic, with the types of its keys and values. It is safe for
+// concurrent use if its serdes and its partitioner are.
+type Topic[K, V any] struct {
+	client      *Client
+	name        string
+	serdes      codec.Serdes[K, V]
+	partitioner partitioner.StreamPartitioner[K, V]
+}
+
+// Topic names a topic, which need not exist yet.
+func (c *Client) Topic[K, V any](name string, key serde.Serde[K], value serde.Serde[V]) Topic[K, V] {
+	return Topic[K, V]{client: c, name: name, serdes: codec.Serdes[K, V]{Key: key, Value: value}}
+}
+
+// Name returns the topic's name.
+func (t Topic[K, V]) Name() string { return t.name }
+
+// WithStreamPartitioner returns the same topic, with p choosing the partitions
+// that [Topic.Write] writes to.
+func (t Topic[K, V]) WithStreamPartitioner(p partitioner.StreamPartitioner[K, V]) Topic[K, V] {
+	t.partitioner = p
+	return t
+}
+
+// begin checks what can be checked without the cluster, and binds ctx to the client.
+func (t Topic[K, V]) begin(ctx context.Context) (_ context.Context, release func(), err error) {
+	if err := codec.CheckName("topic name", t.name); err != nil {
+		return nil, nil, err
+	}
+	if t.serdes.Key == nil || t.serdes.Value == nil {
+		return nil, nil, fmt.Errorf("topic %q needs a key serde and a value serde: serde.Bytes() reads anything", t.name)
+	}
+	if err := cmp.Or(codec.Check(t.serdes.Key), codec.Check(t.serdes.Value)); err != nil {
+		return nil, nil, fmt.Errorf("topic %q: %w", t.name, err)
+	}
+	if t.client.closed.Err() != nil {
+		return nil, nil, errClosed
+	}
+	ctx, release = t.client.bind(ctx)
+	return ctx, release, nil
+}
+
+// Forever is the [Settings.Retention] that never deletes a record.
+const Forever time.Duration = -1
+
+// Settings describe a topic to create. A zero field takes the broker's default.
+type Settings struct {
+	Partitions int32
+	// Replicas is the number of brokers that hold each partition.
+	Replicas int16
+	// Retention is how long the broker keeps a record, counted from the record's
+	// own timestamp. A topic for historical data needs [Forever], or the broker
+	// deletes records older than its default, a week, soon after they arrive.
+	Retention time.Duration
+	// Compact keeps each key's latest value for good. With a Retention too, it
+	// keeps it only that long.
+	Compact bool
+	// AnyTimestamp accepts records from the future. By default a broker refuses
+	// those that are more than an hour ahead of its clock.
+	AnyTimestamp bool
+	// Other holds further topic settings by their names in Kafka. It overrides the fields above.
+	Other map[string]string
+}
+
+func (s Settings) spec(name string) (kafka.TopicSpec, error) {
+	spec := kafka.TopicSpec{Name: name, Partitions: s.Partitions, Replicas: s.Replicas, Settings: map[string]string{}}
+	switch {
+	case s.Partitions < 0 || s.Replicas < 0:
+		return spec, fmt.Errorf("topic %q cannot have %d partitions and %d replicas: give a positive count, or 0 for the broker's default", name, s.Partitions, s.Replicas)
+	case s.Retention == Forever:
+		spec.Settings["retention.ms"] = "-1"
+	case s.Retention >= time.Millisecond:
+		spec.Settings["retention.ms"] = strconv.FormatInt(s.Retention.Milliseconds(), 10)
+	case s.Retention != 0:
+		return spec, fmt.Errorf("topic %q cannot have a retention of %v: give at least 1ms, or topic.Forever", name, s.Retention)
+	}
+	if s.Compact {
+		spec.Settings["cleanup.policy"] = "compact"
+		if s.Retention > 0 {
+			spec.Settings["cleanup.policy"] = "compact,delete"
+		}
+	}
+	if s.AnyTimestamp {
+		spec.Settings["message.timestamp.after.max.ms"] = "9223372036854775807"
+	}
+	maps.Copy(spec.Settings, s.Other)
+	return spec, nil
+}
+
+// Create creates the topic, and returns once it can be used. If it is already
+// there, Create leaves it as it is and returns an error that matches [ErrExists].
+func (t Topic[K, V]) Create(ctx context.Context, settings Settings) error {
+	ctx, release, err := t.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	spec, err := settings.spec(t.name)
+	if err != nil {
+		return err
+	}
+	return t.client.kafka.Create(ctx, spec)
+}
+
+// Delete removes the topic with all its records. If it is not there, the error
+// matches [ErrNotFound].
+func (t Topic[K, V]) Delete(ctx context.Context) error {
+	ctx, release, err := t.begin(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return t.client.kafka.Delete(ctx, t.name)
+}
+
+// Partitions returns the topic's number of partitions.
+func (t Topic[K, V]) Partitions(ctx context.Context) (int32, error) {
+	ctx, release, err := t.begin(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	info, err := t.client.kafka.Identify(ctx, t.name)
+	return info.Partitions, err
+}
