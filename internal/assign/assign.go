@@ -1,0 +1,111 @@
+// Package assign decides which instance runs which task. It does no I/O.
+package assign
+
+import (
+	"slices"
+
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// Problem is what a group's leader knows. Tasks and members are referred to by
+// their indexes in it.
+type Problem struct {
+	Tasks   []Task
+	Members []Member
+	// Standbys is the number of spare copies wanted of each task's state.
+	Standbys int
+}
+
+// Task is a unit of work.
+type Task struct {
+	// Key identifies the task across edits of the topology.
+	Key wire.TopicPartition
+	// Kind is shared by the tasks that do the same work on different partitions.
+	Kind     int
+	Stateful bool
+	// Owner is the member that runs the task now, or Nobody.
+	Owner int
+}
+
+// Nobody stands for no member.
+const Nobody = -1
+
+// Member is an instance.
+type Member struct {
+	// ID outlives a restart.
+	ID string
+	// Capacity is the member's number of workers, at least 1.
+	Capacity int
+	// Lag has an entry for each task: about how many changelog records the member
+	// must read before it can run it, or 0 if that is few enough not to matter.
+	Lag []int64
+}
+
+// Placement is where one task belongs.
+type Placement struct {
+	Active   int
+	Standbys []int
+}
+
+// Strategy returns a placement for each task of a problem that has members. It
+// need not mind where state is now: Solve gets there without a pause.
+type Strategy func(Problem) []Placement
+
+// Share is what one member is to do until the next rebalance.
+type Share struct {
+	Active  []int
+	Standby []int
+	// Warming are the standby tasks that move here once they have caught up.
+	Warming []int
+	// Incoming are the standby tasks that move here once their owner has let go.
+	Incoming []int
+}
+
+// Solve takes the next step towards the strategy's placement, and returns a share
+// for each member. A task never goes straight from one member to another, and
+// never to a member that must first restore it while another could run it now.
+func Solve(p Problem, strategy Strategy) []Share {
+	shares := make([]Share, len(p.Members))
+	if len(p.Members) == 0 {
+		return shares
+	}
+	for t, placement := range strategy(p) {
+		target, owner := placement.Active, p.Tasks[t].Owner
+		runner := target
+		if p.Members[target].Lag[t] > 0 {
+			runner = p.readiest(t, target)
+		}
+		standbys := slices.Clone(placement.Standbys)
+		if runner != target {
+			shares[target].Warming = append(shares[target].Warming, t)
+			standbys = append(standbys, target)
+		}
+		if owner == Nobody || owner == runner {
+			shares[runner].Active = append(shares[runner].Active, t)
+			standbys = slices.DeleteFunc(standbys, func(m int) bool { return m == runner })
+		} else {
+			shares[runner].Incoming = append(shares[runner].Incoming, t)
+			standbys = append(standbys, runner)
+		}
+		slices.Sort(standbys)
+		for _, m := range slices.Compact(standbys) {
+			if p.Tasks[t].Stateful {
+				shares[m].Standby = append(shares[m].Standby, t)
+			}
+		}
+	}
+	return shares
+}
+
+// readiest returns the member that can run a task soonest.
+func (p Problem) readiest(task, preferred int) int {
+	if owner := p.Tasks[task].Owner; owner != Nobody && p.Members[owner].Lag[task] <= p.Members[preferred].Lag[task] {
+		preferred = owner
+	}
+	for m := range p.Members {
+		if p.Members[m].Lag[task] < p.Members[preferred].Lag[task] {
+			preferred = m
+		}
+	}
+	return preferred
+}

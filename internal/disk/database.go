@@ -1,0 +1,264 @@
+package disk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+
+	"github.com/freshet-go/freshet/internal/state"
+)
+
+var errClosed = errors.New("it is closed")
+
+// Database is a state.Backend on Pebble. It has no write-ahead log: a crash
+// takes it back to an earlier write, checkpoints and all, and the changelogs
+// have the rest. After its first failure it refuses everything.
+type Database struct {
+	path   string
+	health context.Context
+	fail   context.CancelCauseFunc
+
+	// mu keeps close apart from other calls, since Pebble panics when used after it.
+	mu sync.RWMutex
+	db *pebble.DB
+}
+
+var _ state.Backend = (*Database)(nil)
+
+func openDatabase(cfg Config) (*Database, error) {
+	d := &Database{path: cfg.Path}
+	d.health, d.fail = context.WithCancelCause(context.Background())
+	// Write buffers are charged to the cache, and there can be a few at once.
+	cache := cmp.Or(cfg.CacheBytes, 64<<20)
+	options := &pebble.Options{
+		FS:                    cfg.FS,
+		CacheSize:             cache,
+		MemTableSize:          uint64(min(max(cache/8, 256<<10), 64<<20)),
+		DisableWAL:            true,
+		FormatMajorVersion:    pebble.FormatVirtualSSTables,
+		L0StopWritesThreshold: 24,
+		Logger:                pebbleLogger{d, cfg.Logger},
+		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) { _ = d.failure(err) },
+			DataCorruption:  func(info pebble.DataCorruptionInfo) { _ = d.failure(fmt.Errorf("%w: %w", ErrDamaged, info.Details)) },
+		},
+	}
+	options.MemTableStopWritesThreshold = 3
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	err := d.unlessFailed(func() (err error) {
+		d.db, err = pebble.Open(filepath.Join(cfg.Path, storesDir), options)
+		if _, fromSystem := errors.AsType[syscall.Errno](err); err != nil && !fromSystem {
+			return fmt.Errorf("%w: %w", ErrDamaged, err)
+		}
+		return err
+	})
+	return d, err
+}
+
+// Failed is closed when the database fails, which can happen in the background.
+func (d *Database) Failed() <-chan struct{} { return d.health.Done() }
+
+// Err returns the database's first failure. It may match ErrDamaged or ErrFull.
+func (d *Database) Err() error { return context.Cause(d.health) }
+
+// failure records an error as final.
+func (d *Database) failure(err error) error {
+	if err == nil {
+		return nil
+	}
+	if !errors.Is(err, ErrDamaged) && (pebble.IsCorruptionError(err) || errors.Is(err, fs.ErrNotExist)) {
+		err = fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	d.fail(describe(d.path, err))
+	return d.Err()
+}
+
+// unlessFailed waits for work, but not past a failure: Pebble retries a failed
+// flush for ever, and whatever waits for that flush waits as long.
+func (d *Database) unlessFailed(work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return d.failure(err)
+	case <-d.Failed():
+		return d.Err()
+	}
+}
+
+// enter starts a call. If it returns nil, the caller must release mu.
+func (d *Database) enter() error {
+	if d.health.Err() != nil {
+		return d.Err()
+	}
+	d.mu.RLock()
+	if d.db == nil {
+		d.mu.RUnlock()
+		return describe(d.path, errClosed)
+	}
+	return nil
+}
+
+// Get implements state.Backend.
+func (d *Database) Get(dst, key []byte) ([]byte, bool, error) {
+	if err := d.enter(); err != nil {
+		return dst, false, err
+	}
+	defer d.mu.RUnlock()
+	value, closer, err := d.db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return dst, false, nil
+	}
+	if err != nil {
+		return dst, false, d.failure(err)
+	}
+	dst = append(dst, value...)
+	return dst, true, d.failure(closer.Close())
+}
+
+// Scan implements state.Backend.
+func (d *Database) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) (err error) {
+	if err := d.enter(); err != nil {
+		return err
+	}
+	defer d.mu.RUnlock()
+	if string(from) >= string(to) {
+		return nil
+	}
+	iter, err := d.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
+	if err != nil {
+		return d.failure(err)
+	}
+	defer func() { err = d.failure(cmp.Or(iter.Close(), err)) }()
+	first, next := iter.First, iter.Next
+	if reverse {
+		first, next = iter.Last, iter.Prev
+	}
+	for ok := first(); ok; ok = next() {
+		value, err := iter.ValueAndErr()
+		if err != nil || !visit(iter.Key(), value) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Write implements state.Backend.
+func (d *Database) Write(changes []state.Change) error {
+	const framing = 11
+	size := 0
+	for _, change := range changes {
+		size += framing + len(change.Key) + len(change.Value)
+	}
+	return d.apply(size, func(batch *pebble.Batch) (err error) {
+		for i := 0; i < len(changes) && err == nil; i++ {
+			if change := &changes[i]; change.Value == nil {
+				err = batch.Delete(change.Key, nil)
+			} else {
+				err = batch.Set(change.Key, change.Value, nil)
+			}
+		}
+		return err
+	})
+}
+
+// Clear implements state.Backend.
+func (d *Database) Clear(from, to []byte) error {
+	if string(from) >= string(to) {
+		return nil
+	}
+	return d.apply(0, func(batch *pebble.Batch) error { return batch.DeleteRange(from, to, nil) })
+}
+
+func (d *Database) apply(size int, fill func(*pebble.Batch) error) error {
+	if err := d.enter(); err != nil {
+		return err
+	}
+	batch := d.db.NewBatchWithSize(size + 64)
+	if err := fill(batch); err != nil {
+		d.mu.RUnlock()
+		return d.failure(err)
+	}
+	return d.unlessFailed(func() error {
+		defer d.mu.RUnlock()
+		return cmp.Or(batch.Commit(pebble.NoSync), batch.Close())
+	})
+}
+
+// Flush moves recent writes from memory to files, so that a crash keeps them.
+func (d *Database) Flush() error {
+	if err := d.enter(); err != nil {
+		return err
+	}
+	flushed, err := d.db.AsyncFlush()
+	d.mu.RUnlock()
+	if err != nil {
+		return d.failure(err)
+	}
+	select {
+	case <-flushed:
+		return nil
+	case <-d.Failed():
+		return d.Err()
+	}
+}
+
+func (d *Database) close() error {
+	// A failed database may never let go, and is then left to the process's end.
+	const patience = 5 * time.Second
+	err := d.Flush()
+	closed := make(chan error, 1)
+	go func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if d.db == nil {
+			closed <- nil
+			return
+		}
+		closed <- d.db.Close()
+		d.db = nil
+	}()
+	select {
+	case closeErr := <-closed:
+		return cmp.Or(err, describe(d.path, closeErr))
+	case <-d.Failed():
+	}
+	select {
+	case <-closed:
+	case <-time.After(patience):
+	}
+	return d.Err()
+}
+
+type pebbleLogger struct {
+	d   *Database
+	log *slog.Logger
+}
+
+func (l pebbleLogger) Infof(string, ...any) {}
+
+func (l pebbleLogger) Errorf(format string, args ...any) {
+	l.log.Debug("pebble", "message", fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return. Pebble's own would end the process; this ends the database.
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	cause := fmt.Errorf(format, args...)
+	for _, arg := range args {
+		if err, ok := arg.(error); ok {
+			cause = err
+		}
+	}
+	_ = l.d.failure(cause)
+	select {}
+}
