@@ -32,5 +32,15 @@ func (j Join) Grace(grace time.Duration) Join {
 	return Join{spec.Seal(def)}
 }
 
+// CloseWhenIdle releases the unmatched records of a left or outer join on the
+// terms of Windows.CloseWhenIdle.
+func (j Join) CloseWhenIdle(timeout time.Duration) Join {
+	def := spec.Open(j)
+	var err error
+	def.Idle, err = timing.Millis("the idle timeout", timeout, time.Millisecond)
+	def.Err = errors.Join(def.Err, err)
+	return Join{spec.Seal(def)}
+}
+
 // String describes the definition.
 func (j Join) String() string { return spec.Open(j).String() }

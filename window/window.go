@@ -77,12 +77,26 @@ func (w Windows) Grace(grace time.Duration) Windows {
 	return Windows{withGrace(spec.Open(w), grace)}
 }
 
+// CloseWhenIdle closes the open windows once a partition has had no record for
+// timeout of wall time and has none unread, upstream of repartitions included.
+// It never closes a window whose end and grace are still ahead of the wall clock.
+func (w Windows) CloseWhenIdle(timeout time.Duration) Windows {
+	return Windows{withIdle(spec.Open(w), timeout)}
+}
+
 // String describes the definition.
 func (w Windows) String() string { return spec.Open(w).String() }
 
 func withGrace(w timing.Windows, grace time.Duration) definition {
 	var err error
 	w.Grace, err = timing.Millis("the grace", grace, 0)
+	w.Err = errors.Join(w.Err, err)
+	return spec.Seal(w)
+}
+
+func withIdle(w timing.Windows, timeout time.Duration) definition {
+	var err error
+	w.Idle, err = timing.Millis("the idle timeout", timeout, time.Millisecond)
 	w.Err = errors.Join(w.Err, err)
 	return spec.Seal(w)
 }
@@ -100,6 +114,11 @@ func Session(gap time.Duration) Sessions {
 // Grace keeps each session open for this long after its gap, in event time.
 func (s Sessions) Grace(grace time.Duration) Sessions {
 	return Sessions{withGrace(spec.Open(s), grace)}
+}
+
+// CloseWhenIdle closes the open sessions on the terms of Windows.CloseWhenIdle.
+func (s Sessions) CloseWhenIdle(timeout time.Duration) Sessions {
+	return Sessions{withIdle(spec.Open(s), timeout)}
 }
 
 // String describes the definition.

@@ -1,4 +1,4 @@
-// Package spec holds what the public option and definition types contain, so
+// Package spec hides what the public option and definition types contain, so
 // that the project's packages can read it and users cannot.
 package spec
 
@@ -10,5 +10,13 @@ func Seal[T any](content T) Sealed[T] { return Sealed[T]{content} }
 
 func (s Sealed[T]) open() T { return s.content }
 
+// Holder is any type that embeds a Sealed.
+type Holder[T any] interface{ open() T }
+
 // Open returns what a public type holds.
-func Open[T any](holder interface{ open() T }) T { return holder.open() }
+func Open[T any](holder Holder[T]) T { return holder.open() }
+
+func (s *Sealed[T]) fill(content T) { s.content = content }
+
+// Fill puts content into a public type from outside its package.
+func Fill[T any](holder interface{ fill(T) }, content T) { holder.fill(content) }

@@ -99,6 +99,9 @@ func openCache[V any](config Config, space byte, s serde.Serde[V]) (*Cache[V], e
 	return c, nil
 }
 
+// Slot returns what identifies e.
+func (c *Cache[V]) Slot(e *Entry[V]) Slot[string] { return parseKey(c.config.Shard.spec.Layout, e.key) }
+
 // Load returns key's entry, present or not.
 func (c *Cache[V]) Load(key []byte) (*Entry[V], error) {
 	if e := c.entries[string(key)]; e != nil {

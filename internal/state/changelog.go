@@ -50,8 +50,7 @@ func (c *Cache[V]) Flush(batch *wire.Batch) error {
 }
 
 func (c *Cache[V]) changelogKey(dst []byte, e *Entry[V]) []byte {
-	layout := c.config.Shard.spec.Layout
-	return appendChangelogKey(dst, layout, parseKey(layout, e.key))
+	return appendChangelogKey(dst, c.config.Shard.spec.Layout, c.Slot(e))
 }
 
 func (c *Cache[V]) valuePrefix(dst []byte) []byte {

@@ -70,9 +70,6 @@ func (t *Timeline[V]) Find(key []byte, at, sub int64) (*Entry[V], error) {
 	return t.Load(t.key)
 }
 
-// Slot returns what identifies e.
-func (t *Timeline[V]) Slot(e *Entry[V]) Slot[string] { return parseKey(t.layout, e.key) }
-
 // Put stores value, which becomes the store's own.
 func (t *Timeline[V]) Put(e *Entry[V], value V, time int64) error {
 	if !e.Present {

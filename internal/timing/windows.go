@@ -41,8 +41,10 @@ type Windows struct {
 	Kind Kind
 	// Size is a hopping window's length, a sliding one's difference or a session's gap.
 	Size, Advance, Grace int64
-	Zone                 *time.Location
-	WeekStart            time.Weekday
+	// Idle is the silence after which open windows close; 0 never closes them.
+	Idle      int64
+	Zone      *time.Location
+	WeekStart time.Weekday
 	// Err says why the definition is impossible.
 	Err error
 }
@@ -126,8 +128,8 @@ func (w Windows) String() string {
 
 // Join defines how far apart two records may be and still match.
 type Join struct {
-	Before, After, Grace int64
-	Err                  error
+	Before, After, Grace, Idle int64
+	Err                        error
 }
 
 // Shape describes everything that decides which records match.

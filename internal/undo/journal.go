@@ -48,6 +48,9 @@ func (j *Journal) Lower(at *int64, value int64) {
 	}
 }
 
+// Changed reports whether the step has changed anything.
+func (j *Journal) Changed() bool { return len(j.numbers)+len(j.trails) > 0 }
+
 // Taint notes a change that cannot be taken back.
 func (j *Journal) Taint() { j.tainted = true }
 

@@ -1,0 +1,163 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strconv"
+	"strings"
+
+	"github.com/freshet-go/freshet/internal/codec"
+	"github.com/freshet-go/freshet/internal/option"
+	"github.com/freshet-go/freshet/internal/state"
+	"github.com/freshet-go/freshet/internal/wire"
+	"github.com/freshet-go/freshet/partitioner"
+	"github.com/freshet-go/freshet/record"
+)
+
+// Outage is a failure outside the topology. No record is to blame, so no error policy applies.
+type Outage struct{ Err error }
+
+func (o *Outage) Error() string { return o.Err.Error() }
+func (o *Outage) Unwrap() error { return o.Err }
+
+// Failure is an error raised in an operator.
+type Failure struct {
+	Operator string
+	Err      error
+	// Final is set once it is settled that the failure ends the task.
+	Final bool
+}
+
+func (f *Failure) Error() string { return f.Operator + ": " + f.Err.Error() }
+func (f *Failure) Unwrap() error { return f.Err }
+
+// Panic is a panic in user code.
+type Panic struct {
+	Value any
+	Stack string
+}
+
+func (p *Panic) Error() string { return fmt.Sprintf("panic: %v", p.Value) }
+
+// Unwrap returns the value that was panicked with, if it is an error.
+func (p *Panic) Unwrap() error {
+	err, _ := p.Value.(error)
+	return err
+}
+
+// Protect runs work and turns a panic into an error.
+func (e *Env) Protect(work func() error) (err error) {
+	defer Recover(&err)
+	return work()
+}
+
+// Recover, deferred, turns a panic into an error.
+func Recover(err *error) {
+	if value := recover(); value != nil {
+		*err = &Panic{Value: value, Stack: string(debug.Stack())}
+	}
+}
+
+// Blame sorts an error into an outage, which it returns, or an operator's failure.
+func (e *Env) Blame(err error) (failure *Failure, outage error) {
+	if known, ok := errors.AsType[*Failure](err); ok && known.Final {
+		return known, nil
+	}
+	if cause, ok := errors.AsType[*Outage](err); ok {
+		return nil, cause
+	}
+	if cause, ok := errors.AsType[*state.BackendError](err); ok {
+		return nil, cause
+	}
+	if e.Context.Err() != nil {
+		// A callback cut short by a shutdown says nothing about its record.
+		return nil, &Outage{errors.Join(e.Context.Err(), context.Cause(e.Context), err)}
+	}
+	_, unreadable := errors.AsType[*state.UnreadableError](err)
+	return &Failure{Operator: e.ops[e.current].Label, Err: err, Final: unreadable}, nil
+}
+
+// Attempt runs work that op does of its own accord, such as emitting a closed
+// window. If it fails, it alone is taken back and given to the error policy,
+// and not the record that happened to move the clock. letter makes its dead letter.
+func (op *Op) Attempt(work func() error, letter func() wire.Record) error {
+	mark := op.Journal.Mark()
+	op.Enter()
+	err := op.Protect(work)
+	if err == nil {
+		op.Enter()
+		return nil
+	}
+	failure, outage := op.Blame(err)
+	if outage != nil {
+		return outage
+	}
+	if failure.Final || op.Policy.Action == option.Fail {
+		failure.Final = true
+		return failure
+	}
+	op.Journal.Rollback(mark)
+	op.Enter()
+	return op.Dispose(op.Policy, failure, letter(), Source{Partition: -1, Offset: -1})
+}
+
+// Source is where a dead letter was first read.
+type Source struct {
+	Topic     string
+	Partition int32
+	Offset    int64
+}
+
+// Dispose skips or dead-letters a record whose effects have been taken back.
+func (e *Env) Dispose(policy *option.Policy, failure *Failure, original wire.Record, from Source) error {
+	if e.OnDisposed != nil {
+		e.OnDisposed(failure, from)
+	}
+	if policy.Action == option.Skip {
+		return e.Drop(record.DropSkipped)
+	}
+	err := e.deadLetter(policy.DeadLetters, failure, original, from)
+	if _, outage := errors.AsType[*Outage](err); outage {
+		return err
+	}
+	if err != nil {
+		return &Failure{Operator: failure.Operator, Err: fmt.Errorf("%w; its dead letter failed too: %w", failure.Err, err), Final: true}
+	}
+	return e.Drop(record.DropDeadLetter)
+}
+
+func (e *Env) deadLetter(topic string, failure *Failure, letter wire.Record, from Source) error {
+	to, err := e.Destination(topic)
+	if err != nil {
+		return err
+	}
+	cause, trace := failure.Err, failure.Error()
+	if p, ok := errors.AsType[*Panic](cause); ok {
+		trace += "\n" + p.Stack
+	}
+	for inner := cause; inner != nil; inner = errors.Unwrap(inner) {
+		cause = inner
+	}
+	for _, header := range [][2]string{
+		{"exception", fmt.Sprintf("%T", cause)},
+		{"message", failure.Err.Error()},
+		{"stacktrace", trace},
+		{"topic", from.Topic},
+		{"partition", strconv.Itoa(int(from.Partition))},
+		{"offset", strconv.FormatInt(from.Offset, 10)},
+	} {
+		// Cut short, so that the headers do not make the letter too large to send.
+		const longest = 4 << 10
+		text := strings.ToValidUTF8(header[1][:min(len(header[1]), longest)], "")
+		letter.Headers = letter.Headers.With("__streams.errors."+header[0], []byte(text))
+	}
+	letter.Time = to.AcceptableTime(letter.Time)
+	placer := codec.KeyPlacer{Placement: partitioner.ByMurmur2(), Spread: uint32(e.Partition)}
+	partition, err := placer.Place(letter.Key, to.Partitions)
+	if err != nil {
+		return err
+	}
+	return to.Send(partition, letter)
+}

@@ -1,0 +1,144 @@
+package flow
+
+import (
+	"fmt"
+	"iter"
+
+	"github.com/freshet-go/freshet/internal/state"
+	"github.com/freshet-go/freshet/internal/wire"
+	"github.com/freshet-go/freshet/record"
+	"github.com/freshet-go/freshet/serde"
+)
+
+// Store declares a store in a topology.
+type Store struct {
+	state.Spec
+	// View is the View of the store's own key and value types, or nil for an
+	// operator's working store.
+	View any
+}
+
+// View reads a store's committed entries as records.
+type View[K, V any] struct {
+	// Keys gives equal keys, and no others, equal bytes.
+	Keys serde.Serde[K]
+	All  func(state.Config) iter.Seq2[record.Record[K, V], error]
+}
+
+// OpenStore is a store in one task.
+type OpenStore struct {
+	state.Store
+	Name      string
+	Shard     *state.Shard
+	Changelog wire.TopicPartition
+	TopicID   wire.TopicID
+}
+
+// ChangelogTopic names a store's changelog as Kafka Streams does.
+func ChangelogTopic(application, store string) string {
+	return application + "-" + store + "-changelog"
+}
+
+// OpenStores returns the task's stores.
+func (e *Env) OpenStores() []*OpenStore { return e.stores }
+
+// Open returns the task's instance of a store, which open makes on first use.
+func Open[S state.Store](e *Env, store *Store, open func(state.Config) (S, error)) (opened S, err error) {
+	for _, known := range e.stores {
+		if known.Name != store.Name {
+			continue
+		}
+		opened, ok := known.Store.(S)
+		if !ok {
+			return opened, fmt.Errorf("store %q is already open with other types", store.Name)
+		}
+		return opened, nil
+	}
+	changelog := wire.TopicPartition{Topic: ChangelogTopic(e.Application, store.Name), Partition: e.Partition}
+	to, err := e.Destination(changelog.Topic)
+	if err != nil {
+		return opened, err
+	}
+	shard := e.Stores.Shard(store.Spec, e.Partition)
+	opened, err = open(state.Config{
+		Shard: shard, Budget: e.Budget, Journal: &e.Journal,
+		Changelog: changelog.Topic, MaxRecordBytes: to.maxRecordBytes(), Eager: e.Eager,
+	})
+	if err == nil {
+		e.stores = append(e.stores, &OpenStore{opened, store.Name, shard, changelog, to.ID})
+	}
+	return opened, err
+}
+
+// OpenCache opens a key-value store.
+func OpenCache[V any](e *Env, store *Store, values serde.Serde[V]) (*state.Cache[V], error) {
+	return Open(e, store, func(c state.Config) (*state.Cache[V], error) { return state.OpenCache(c, values) })
+}
+
+// OpenTimeline opens a windowed store.
+func OpenTimeline[V any](e *Env, store *Store, values serde.Serde[V]) (*state.Timeline[V], error) {
+	return Open(e, store, func(c state.Config) (*state.Timeline[V], error) { return state.OpenTimeline(c, values) })
+}
+
+// OpenVersioned opens a versioned store.
+func OpenVersioned[V any](e *Env, store *Store, values serde.Serde[V], history int64) (*state.Versioned[V], error) {
+	timeline, err := OpenTimeline(e, store, state.VersionSerde(values))
+	if err != nil {
+		return nil, err
+	}
+	newest, err := e.Newest(store.Name, timeline.Latest)
+	return &state.Versioned[V]{Timeline: timeline, History: history, Newest: newest, Pruned: e.Counter(store.Name+"/pruned", 0)}, err
+}
+
+// Newest returns the committed clock of the latest time written to a store.
+// Where the offsets have none, as after a takeover, latest reads it from the store.
+func (e *Env) Newest(store string, latest func() (int64, error)) (*int64, error) {
+	newest := e.Counter(store+"/newest", -1)
+	stored, err := latest()
+	*newest = max(*newest, stored)
+	return newest, err
+}
+
+// Keys encodes and decodes the keys of one store. It is for one goroutine.
+type Keys[K any] struct {
+	serde   serde.Serde[K]
+	ctx     serde.Context
+	store   string
+	scratch []byte
+}
+
+// NewKeys returns the key codec of a store whose serdes are told they use topic.
+func NewKeys[K any](keys serde.Serde[K], store, topic string) *Keys[K] {
+	return &Keys[K]{serde: keys, store: store, ctx: serde.Context{Topic: topic, IsKey: true}}
+}
+
+// KeysOf returns the key codec of one of the task's stores.
+func KeysOf[K any](e *Env, store *Store, keys serde.Serde[K]) *Keys[K] {
+	return NewKeys(keys, store.Name, ChangelogTopic(e.Application, store.Name))
+}
+
+// Encode returns key's bytes, which are valid until the next call.
+func (k *Keys[K]) Encode(key K) ([]byte, error) {
+	encoded, err := k.serde.Append(k.ctx, k.scratch[:0], key)
+	if err != nil {
+		return nil, fmt.Errorf("encoding a key for %q: %w", k.store, err)
+	}
+	k.scratch = encoded
+	return encoded, nil
+}
+
+// Decode reads a stored key.
+func (k *Keys[K]) Decode(stored string) (K, error) {
+	key, err := k.serde.Decode(k.ctx, []byte(stored))
+	if err != nil {
+		return key, &state.UnreadableError{Store: k.store, Err: err}
+	}
+	return key, nil
+}
+
+// Declaration is a store that a user declared for a processor.
+type Declaration struct {
+	Store
+	// Err says why the store is impossible.
+	Err error
+}

@@ -1,0 +1,123 @@
+package task
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/freshet-go/freshet/internal/codec"
+	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/wire"
+	"github.com/freshet-go/freshet/partitioner"
+)
+
+// suspect is a placement that a topic's writers may be using.
+type suspect struct {
+	partitioner.Placement
+	constructor, users string
+}
+
+var suspects = []suspect{
+	{partitioner.ByMurmur2(), "ByMurmur2", "Java, franz-go"},
+	{partitioner.ByFNV1a(), "ByFNV1a", "sarama, goka"},
+	{partitioner.ByMaskedFNV1a(), "ByMaskedFNV1a", "sarama's reference partitioner"},
+	{partitioner.ByCRC32(), "ByCRC32", "librdkafka"},
+}
+
+// PlacementError says that a topic's keys are not where the topology expects them.
+type PlacementError struct{ message string }
+
+func (e *PlacementError) Error() string { return e.message }
+
+// guard samples one topic's keys, for all its partitions' tasks.
+type guard struct {
+	topic      string
+	partitions int32
+	declared   codec.KeyPlacer
+
+	mu        sync.Mutex
+	fitting   []suspect
+	sampled   int
+	misplaced int64
+	// example locates the first misplaced record.
+	example  string
+	reported bool
+}
+
+func newGuard(source *graph.Source, partitions int32) *guard {
+	return &guard{
+		topic: source.Topic, partitions: partitions, fitting: slices.Clone(suspects),
+		declared: codec.KeyPlacer{Placement: source.Placement, Suffix: source.WindowSuffix},
+	}
+}
+
+// sample checks every key at first, and later a few of each batch.
+func (g *guard) sample(partition int32, records []wire.Record) {
+	const thorough, perBatch = 4096, 4
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for i := 0; i < len(records); i++ {
+		g.check(partition, &records[i])
+		if g.sampled >= thorough {
+			i += len(records) / perBatch
+		}
+	}
+}
+
+func (g *guard) check(partition int32, rec *wire.Record) {
+	expected, hashed := g.declared.Hashed(rec.Key, g.partitions)
+	if !hashed {
+		return
+	}
+	g.sampled++
+	g.fitting = slices.DeleteFunc(g.fitting, func(s suspect) bool {
+		placer := codec.KeyPlacer{Placement: s.Placement, Suffix: g.declared.Suffix}
+		placed, hashed := placer.Hashed(rec.Key, g.partitions)
+		return hashed && placed != partition
+	})
+	if expected != partition {
+		if g.misplaced++; g.example == "" {
+			g.example = fmt.Sprintf("the key at partition %d offset %d belongs on partition %d", partition, rec.Offset, expected)
+		}
+	}
+}
+
+// finding describes the misplacement, if there is one. It never shows a key.
+func (g *guard) finding() (err *PlacementError, first bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.misplaced == 0 {
+		return nil, false
+	}
+	first, g.reported = !g.reported, true
+	message := fmt.Sprintf("the keys of topic %q are not placed by %v (%s), so joins will miss them and results will not be co-partitioned with it; ",
+		g.topic, g.declared.Placement, g.example)
+	if len(g.fitting) == 0 {
+		return &PlacementError{message + "no known hash fits them, as happens with mixed writers or added partitions: add Repartition after the source"}, first
+	}
+	var fits []string
+	for _, s := range g.fitting {
+		fits = append(fits, fmt.Sprintf("they fit %v (%s): add .WithPlacement(partitioner.%s()) to its consumed options", s.Placement, s.users, s.constructor))
+	}
+	return &PlacementError{message + strings.Join(fits, "; or ")}, first
+}
+
+func (t *Task) checkPlacement() error {
+	for _, in := range t.inputs {
+		if in.guard == nil || in.warned {
+			continue
+		}
+		finding, first := in.guard.finding()
+		switch {
+		case finding == nil:
+			continue
+		case t.config.StrictPlacement:
+			return finding
+		case first:
+			t.config.Reporter.logger.Warn(finding.Error(), "topic", in.Topic)
+		}
+		in.warned = true
+	}
+	return nil
+}

@@ -1,0 +1,210 @@
+package task
+
+import (
+	"errors"
+
+	"github.com/freshet-go/freshet/internal/flow"
+	"github.com/freshet-go/freshet/internal/option"
+	"github.com/freshet-go/freshet/internal/undo"
+	"github.com/freshet-go/freshet/processor"
+)
+
+// Process does what is due at wall time now: up to limit records in timestamp
+// order, punctuation, and the closing of windows. It returns 0 if there is
+// nothing to do until a fetch, a commit or NextWake.
+//
+// An error is a *processor.RecordError, a *PlacementError, or a failure of the
+// backend, of Topics or of the context.
+func (t *Task) Process(now int64, limit int) (steps int, err error) {
+	t.env.Now = now
+	if err := t.checkPlacement(); err != nil {
+		return 0, err
+	}
+	if t.env.Unfinished() {
+		if t.env.Full() {
+			return 0, nil
+		}
+		if steps, err = t.tick(); err != nil {
+			return steps, err
+		}
+	}
+	for steps < limit && !t.env.Full() && !t.env.Unfinished() {
+		in, err := t.next()
+		if err == nil && in != nil {
+			err = t.deliver(in)
+		}
+		if err != nil {
+			return steps, err
+		}
+		if in == nil {
+			break
+		}
+		steps++
+	}
+	if t.env.Unfinished() {
+		return max(steps, 1), nil
+	}
+	ticked, err := t.tick()
+	return steps + ticked, err
+}
+
+// next returns the input whose first record's turn it is, if it is anyone's. A
+// record that is not due holds up its own partition and no other.
+func (t *Task) next() (first *input, err error) {
+	waiting := false
+	for _, in := range t.inputs {
+		if !in.loaded && len(in.records) > 0 && in.head.Due <= t.env.Now {
+			if handled, err := t.load(in); handled || err != nil {
+				return in, err
+			}
+		}
+		switch {
+		case len(in.records) == 0:
+			waiting = waiting || in.lagging()
+		case in.head.Due > t.env.Now:
+		case first == nil || in.head.Time < first.head.Time:
+			first = in
+		}
+	}
+	if waiting {
+		return nil, nil
+	}
+	return first, nil
+}
+
+// load decodes an input's first record. It reports whether that has dealt with
+// the record, which was a progress marker or undecodable.
+func (t *Task) load(in *input) (handled bool, err error) {
+	raw := &in.records[0]
+	if in.writers != nil && raw.Value == nil {
+		if payload, ok := markerPayload(raw); ok {
+			if err := in.writers.hear(payload, raw.Offset, t.env.StreamTime); err != nil {
+				return true, &processor.RecordError{Topic: in.Topic, Partition: in.Partition, Offset: raw.Offset, Operator: in.op.Label, Err: err}
+			}
+			in.pop()
+			return true, nil
+		}
+	}
+	var due int64
+	if in.retries > 0 {
+		raw, due = withoutRetryHeaders(raw)
+		if due > t.env.Now {
+			// Decoding may be what failed, so it too waits for the retry to fall due.
+			in.head = flow.Head{Due: due}
+			return false, nil
+		}
+	}
+	if err := in.decode(raw); err != nil {
+		return true, t.fail(in, err)
+	}
+	in.loaded = true
+	return false, nil
+}
+
+// deliver sends an input's loaded record down the topology.
+func (t *Task) deliver(in *input) error {
+	if !in.loaded {
+		return nil // load has dealt with it
+	}
+	env := t.env
+	if !in.head.Aside {
+		env.Journal.Raise(&in.time, in.head.Time)
+		env.Journal.Raise(&env.StreamTime, in.head.Time)
+	}
+	env.Origin = flow.Origin{Topic: in.Topic, Offset: in.records[0].Offset}
+	if err := in.deliver(); err != nil {
+		return t.fail(in, err)
+	}
+	in.pop()
+	t.counts.Processed++
+	t.settle()
+	if env.HasPunctuators() {
+		_, err := t.between(func() error { return env.Punctuate(false) })
+		return err
+	}
+	return nil
+}
+
+// settle ends a step and keeps what it did.
+func (t *Task) settle() {
+	t.changed = t.changed || t.env.Journal.Changed()
+	t.env.Journal.Settle()
+	t.config.Budget.Trim()
+}
+
+// tick does the work that is due for some reason other than a record.
+func (t *Task) tick() (steps int, err error) {
+	t.updateProgress()
+	return t.between(func() error {
+		if err := t.env.Tick(); err != nil {
+			return err
+		}
+		return t.env.Punctuate(true)
+	})
+}
+
+func (t *Task) updateProgress() {
+	for _, in := range t.inputs {
+		in.updateProgress(t.env.Now)
+	}
+}
+
+// between runs a step that no record causes. It returns 1 if that did anything.
+func (t *Task) between(work func() error) (steps int, err error) {
+	t.env.Origin = flow.Origin{}
+	if err := t.env.Protect(work); err != nil {
+		failure, outage := t.takeBack(err)
+		if outage != nil {
+			return 0, outage
+		}
+		return 0, recordError(failure, flow.Source{Partition: t.env.Partition, Offset: -1})
+	}
+	if t.env.Journal.Changed() {
+		steps = 1
+	}
+	t.settle()
+	return steps, nil
+}
+
+// takeBack undoes the step that err ended.
+func (t *Task) takeBack(err error) (failure *flow.Failure, outage error) {
+	t.unsound = !t.env.Journal.Rollback(undo.Mark{}) || t.unsound
+	t.env.Journal.Settle()
+	failure, outage = t.env.Blame(err)
+	if wrapped, ok := errors.AsType[*flow.Outage](outage); ok {
+		outage = wrapped.Err
+	}
+	return failure, outage
+}
+
+// fail takes back what an input's first record did and applies the error policy to it.
+func (t *Task) fail(in *input, err error) error {
+	raw, policy := in.records[0], in.source.Policy
+	in.loaded = false
+	failure, outage := t.takeBack(err)
+	if outage == nil && !failure.Final && policy.Action != option.Fail {
+		if in.retries < len(policy.Delays) {
+			err = t.retry(in, raw, failure)
+		} else {
+			err = t.env.Dispose(policy, failure, raw, firstSource(in, &raw))
+		}
+		if err == nil {
+			in.pop()
+			t.settle()
+			return nil
+		}
+		failure, outage = t.takeBack(err)
+	}
+	if outage != nil {
+		return outage
+	}
+	return recordError(failure, flow.Source{Topic: in.Topic, Partition: in.Partition, Offset: raw.Offset})
+}
+
+func recordError(failure *flow.Failure, at flow.Source) error {
+	err := &processor.RecordError{Topic: at.Topic, Partition: at.Partition, Offset: at.Offset, Operator: failure.Operator, Err: failure.Err}
+	if p, ok := errors.AsType[*flow.Panic](failure.Err); ok {
+		err.Stack = p.Stack
+	}
+	return err
+}

@@ -1,0 +1,199 @@
+// Package task runs one partition of a sub-topology. It has no goroutine,
+// clock, network or global: batches and the wall time go in; records to send,
+// state changes and offsets come out. The engine and the test driver both run it.
+//
+// All times are Unix milliseconds. A Task is for one goroutine.
+package task
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/freshet-go/freshet/internal/flow"
+	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/option"
+	"github.com/freshet-go/freshet/internal/state"
+	"github.com/freshet-go/freshet/internal/timing"
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// Config is what a task is opened with. Its shards must be up to date.
+type Config struct {
+	Plan *graph.Plan
+	ID   graph.TaskID
+	// Context is handed to callbacks. A failure after it has ended is blamed on no record.
+	Context context.Context
+	Stores  *state.Stores
+	// Topics describes a topic to write. The task asks again after each commit.
+	Topics func(topic string) (wire.TopicInfo, error)
+	// Offsets has the position of every input.
+	Offsets map[wire.TopicPartition]wire.Offset
+	Now     int64
+	Budget  *state.Budget
+	// Eager encodes state as it is set, so that a failure names its record.
+	Eager bool
+	// StrictPlacement makes a misplaced key an error instead of a warning.
+	StrictPlacement bool
+	Reporter        *Reporter
+	// Bound is nil unless the run is bounded.
+	Bound *Bound
+}
+
+// Bound is where a bounded run ends.
+type Bound struct {
+	// Ends has the high watermark of every input, internal ones too, at the start of the run.
+	Ends map[wire.TopicPartition]int64
+	// CloseWindows releases every window and buffer at the end.
+	CloseWindows bool
+}
+
+// Task is one partition of a sub-topology.
+type Task struct {
+	config Config
+	env    *flow.Env
+	// inputs has tables first, so that a table's update wins a tie with a stream's record.
+	inputs     []*input
+	announcers []*announcer
+
+	// changed is whether there is anything to commit.
+	changed bool
+	// unsound is whether a failure has left something behind.
+	unsound  bool
+	finished bool
+	counts   Stats
+	prepared prepared
+}
+
+// New opens a task.
+func New(config Config) (*Task, error) {
+	t := &Task{config: config}
+	committed, streamTime := t.readMetadata()
+	t.env = flow.NewEnv(flow.Setup{
+		Context: config.Context, Application: config.Plan.Application, Partition: config.ID.Partition,
+		Stores: config.Stores, Budget: config.Budget, Topics: config.Topics,
+		Committed: committed, Now: config.Now, Eager: config.Eager,
+		CloseWindows: config.Bound != nil && config.Bound.CloseWindows,
+		OnDisposed:   config.Reporter.disposed,
+	})
+	t.env.StreamTime = streamTime
+	err := t.wire()
+	if err == nil {
+		err = checkMetadataFits(t.env.CounterNames())
+	}
+	if err != nil {
+		t.Close()
+		return nil, err
+	}
+	t.settle()
+	return t, nil
+}
+
+func (t *Task) readMetadata() (entries map[string]int64, streamTime int64) {
+	entries, streamTime = map[string]int64{}, timing.Unknown
+	for _, offset := range t.config.Offsets {
+		meta := decodeMetadata(offset.Metadata)
+		streamTime = max(streamTime, meta.time)
+		for name, value := range meta.entries {
+			if known, ok := entries[name]; !ok || value > known {
+				entries[name] = value
+			}
+		}
+	}
+	return entries, streamTime
+}
+
+// wire makes the task's instance of each operator.
+func (t *Task) wire() error {
+	ops, inputsOf := map[*graph.Node]*flow.Op{}, map[*graph.Node][]*input{}
+	for _, node := range t.config.Plan.Graph.Subs[t.config.ID.Sub] {
+		policy := &option.Policy{}
+		if sources := node.Sources(); len(sources) > 0 {
+			policy = sources[0].Source.Policy
+		}
+		op := t.env.NewOp(node.Label(), policy, t.gate(node, ops, inputsOf))
+		ops[node] = op
+		if err := t.env.Protect(func() error { return node.Wire(op) }); err != nil {
+			return fmt.Errorf("%s: %w", node.Label(), err)
+		}
+		if node.Source != nil && t.config.ID.Partition < t.config.Plan.Partitions(node) {
+			inputsOf[node] = t.newInputs(node, op)
+			t.inputs = append(t.inputs, inputsOf[node]...)
+		}
+		if op.Outbound != nil && len(op.Gate.Inputs) > 0 {
+			t.announcers = append(t.announcers, newAnnouncer(op, t.config.Plan, node.Sink.Reader))
+		}
+	}
+	slices.SortStableFunc(t.inputs, func(a, b *input) int { return a.rank() - b.rank() })
+	return nil
+}
+
+func (t *Task) gate(node *graph.Node, ops map[*graph.Node]*flow.Op, inputsOf map[*graph.Node][]*input) flow.Gate {
+	gate := flow.Gate{Direct: true}
+	for _, upstream := range node.Upstream() {
+		gate.Upstream = append(gate.Upstream, ops[upstream])
+		if upstream.Source == nil {
+			gate.Direct = false
+			continue
+		}
+		limited := t.config.Plan.Limited(upstream)
+		gate.Limited, gate.Direct = gate.Limited || limited, gate.Direct && limited
+		for _, in := range inputsOf[upstream] {
+			gate.Inputs = append(gate.Inputs, &in.progress)
+		}
+	}
+	return gate
+}
+
+func (t *Task) input(tp wire.TopicPartition) *input {
+	for _, in := range t.inputs {
+		if in.TopicPartition == tp {
+			return in
+		}
+	}
+	return nil
+}
+
+// Add queues what a fetch found. Fetches of one partition must come in order.
+func (t *Task) Add(fetched wire.Fetched) {
+	if in := t.input(fetched.TopicPartition); in != nil {
+		in.add(fetched)
+	}
+}
+
+// Buffered returns the bytes of a partition's records that are yet to be processed.
+func (t *Task) Buffered(tp wire.TopicPartition) int {
+	if in := t.input(tp); in != nil {
+		return in.buffered
+	}
+	return 0
+}
+
+// TakeOutput hands over the records to send, which may go any time before the commit.
+func (t *Task) TakeOutput() []wire.Batch { return t.env.TakeOutput() }
+
+// NextWake returns the wall time at which the task next needs Process or a
+// commit even if no fetch comes, or timing.Never. It is in the past while an
+// announcement waits for a commit.
+func (t *Task) NextWake() int64 {
+	next := t.env.NextPunctuation()
+	for _, in := range t.inputs {
+		if in.head.Due > t.env.Now {
+			next = min(next, in.head.Due)
+		}
+	}
+	for _, a := range t.announcers {
+		next = min(next, a.heartbeatAt())
+	}
+	return next
+}
+
+// Sound reports whether the task holds exactly what came before the record that
+// failed, and so may still be committed.
+func (t *Task) Sound() bool { return !t.unsound }
+
+// Finished reports whether a bounded run's work here is done and committed.
+func (t *Task) Finished() bool { return t.finished }
+
+// Close drops all that is uncommitted and releases the task's share of its budget.
+func (t *Task) Close() { t.env.Close() }

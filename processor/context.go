@@ -1,0 +1,91 @@
+// Package processor is what user code sees inside a task: the context and typed
+// stores of the Processor API, punctuation, and the error policy.
+package processor
+
+import (
+	"context"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/flow"
+	"github.com/freshet-go/freshet/internal/spec"
+	"github.com/freshet-go/freshet/internal/timing"
+	"github.com/freshet-go/freshet/record"
+)
+
+// Func handles one record, keyless ones and tombstones included. An error goes
+// to the error policy.
+type Func[K, V any] func(rec record.Record[K, V]) error
+
+type host[K, V any] = flow.HostOf[K, V]
+
+// Context is a processor's view of its task. K and V are the types it forwards.
+// Use it, and the stores opened with it, only inside the processor's callbacks.
+//
+// An error from Forward or from a store fails the callback's record even if the
+// callback goes on to return nil, so that no record is ever half processed.
+type Context[K, V any] struct{ host[K, V] }
+
+func (c *Context[K, V]) task() *flow.Host { return spec.Open(c).Host }
+
+// Forward sends a record downstream. A zero Time stands for the time of the
+// record being processed, or of the punctuation.
+func (c *Context[K, V]) Forward(rec record.Record[K, V]) error {
+	return spec.Open(c).Forward(rec)
+}
+
+// Context returns a context that ends when the application stops.
+func (c *Context[K, V]) Context() context.Context { return c.task().Context }
+
+// Partition returns the number of the task's partition.
+func (c *Context[K, V]) Partition() int32 { return c.task().Partition }
+
+// Metadata locates an input record. It may gain fields.
+type Metadata struct {
+	Topic     string
+	Partition int32
+	Offset    int64
+}
+
+// Metadata locates the input record that led to this call. Punctuation has none.
+func (c *Context[K, V]) Metadata() (meta Metadata, found bool) {
+	t := c.task()
+	if t.Origin.Topic == "" {
+		return Metadata{Partition: -1, Offset: -1}, false
+	}
+	return Metadata{Topic: t.Origin.Topic, Partition: t.Partition, Offset: t.Origin.Offset}, true
+}
+
+// StreamTime returns the greatest timestamp that the task has taken in, or the
+// zero time before its first record. After a repartition it is held back to
+// what the slowest upstream task has reached.
+func (c *Context[K, V]) StreamTime() time.Time {
+	if now := c.task().EventTime(); now != timing.Unknown {
+		return timing.Time(now)
+	}
+	return time.Time{}
+}
+
+// WallTime returns the task's wall clock, which tests control.
+func (c *Context[K, V]) WallTime() time.Time { return timing.Time(c.task().Now) }
+
+// TimeKind is a clock that punctuation can follow.
+type TimeKind uint8
+
+const (
+	// StreamTime punctuation is due with the first record and then at each
+	// multiple of its interval. A restart does not repeat one.
+	StreamTime TimeKind = iota
+	// WallTime punctuation is first due one interval after the task opens.
+	WallTime
+)
+
+// Schedule calls punctuate at intervals, between records, until cancel is
+// called. Missed intervals make one call. Schedule when the processor is set
+// up: a task that moves or restarts is set up anew, and keeps nothing else.
+func (c *Context[K, V]) Schedule(interval time.Duration, kind TimeKind, punctuate func(now time.Time) error) (cancel func()) {
+	return c.task().Every(interval, kind == WallTime, punctuate)
+}
+
+// OnClose calls release when the task closes, for whatever reason. It can
+// neither forward nor use a store.
+func (c *Context[K, V]) OnClose(release func()) { c.task().OnClose(release) }

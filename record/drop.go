@@ -1,0 +1,21 @@
+package record
+
+// DropReason says why a record went no further. Every drop is counted.
+type DropReason string
+
+const (
+	// DropLate is a record whose window had closed, or whose time a store no longer covers.
+	DropLate DropReason = "late"
+	// DropFuture is a record beyond its source's future limit.
+	DropFuture DropReason = "future"
+	// DropNoKey is a keyless record at an operator that needs a key.
+	DropNoKey DropReason = "no-key"
+	// DropNoValue is a tombstone at an operator that needs a value.
+	DropNoValue DropReason = "no-value"
+	// DropNoPartition is a record for which a partitioner chose no partition.
+	DropNoPartition DropReason = "no-partition"
+	// DropSkipped is a record that failed under the Skip error policy.
+	DropSkipped DropReason = "skipped"
+	// DropDeadLetter is a record that failed and went to a dead-letter topic.
+	DropDeadLetter DropReason = "dead-letter"
+)

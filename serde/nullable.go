@@ -1,0 +1,18 @@
+package serde
+
+// Nullable writes a nil pointer as null and any other as inner writes its target.
+func Nullable[T any](inner Serde[T]) Serde[*T] { return nullable[T]{inner} }
+
+type nullable[T any] struct{ inner Serde[T] }
+
+func (n nullable[T]) Append(ctx Context, dst []byte, value *T) ([]byte, error) {
+	if value == nil {
+		return dst, ErrNull
+	}
+	return n.inner.Append(ctx, dst, *value)
+}
+
+func (n nullable[T]) Decode(ctx Context, data []byte) (*T, error) {
+	value, err := n.inner.Decode(ctx, data)
+	return &value, err
+}
