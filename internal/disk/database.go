@@ -65,8 +65,8 @@ func openDatabase(cfg Config) (*Database, error) {
 	return d, err
 }
 
-// Failed is closed when the database fails, which can happen in the background.
-func (d *Database) Failed() <-chan struct{} { return d.health.Done() }
+// Health ends when the database fails, which can happen in the background.
+func (d *Database) Health() context.Context { return d.health }
 
 // Err returns the database's first failure. It may match ErrDamaged or ErrFull.
 func (d *Database) Err() error { return context.Cause(d.health) }
@@ -91,7 +91,7 @@ func (d *Database) unlessFailed(work func() error) error {
 	select {
 	case err := <-done:
 		return d.failure(err)
-	case <-d.Failed():
+	case <-d.health.Done():
 		return d.Err()
 	}
 }
@@ -208,7 +208,7 @@ func (d *Database) Flush() error {
 	select {
 	case <-flushed:
 		return nil
-	case <-d.Failed():
+	case <-d.health.Done():
 		return d.Err()
 	}
 }
@@ -231,7 +231,7 @@ func (d *Database) close() error {
 	select {
 	case closeErr := <-closed:
 		return cmp.Or(err, describe(d.path, closeErr))
-	case <-d.Failed():
+	case <-d.health.Done():
 	}
 	select {
 	case <-closed:

@@ -108,6 +108,26 @@ func (d *Dir) Close() error {
 	return errors.Join(err, d.lock.Close())
 }
 
+// Condemn marks the contents as damaged, for a reason that only their reader can see.
+func (d *Dir) Condemn(reason error) { _ = d.failure(fmt.Errorf("%w: %w", ErrDamaged, reason)) }
+
+// Remove deletes a state directory, unless it is in use. Files that are not its own stay.
+func Remove(path string) error {
+	if _, err := os.Stat(filepath.Join(path, lockFile)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	lock, err := acquire(path)
+	if err != nil {
+		return describe(path, err)
+	}
+	for _, name := range []string{storesDir, identityFile, lockFile} {
+		err = cmp.Or(err, os.RemoveAll(filepath.Join(path, name)))
+	}
+	err = cmp.Or(err, lock.Close())
+	_ = os.Remove(path) // fails if other files remain
+	return describe(path, err)
+}
+
 func acquire(path string) (io.Closer, error) {
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return nil, err

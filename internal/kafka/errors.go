@@ -19,6 +19,8 @@ var (
 	ErrDenied = errors.New("missing ACL")
 	// ErrTopicExists marks an attempt to create a topic that is already there.
 	ErrTopicExists = errors.New("the topic already exists")
+	// ErrUnknownSetting marks a topic setting that the brokers do not accept.
+	ErrUnknownSetting error = sarama.ErrInvalidConfig
 	// ErrOutOfRange marks an offset that is not, or no longer, in the log.
 	ErrOutOfRange = errors.New("the offset is out of range")
 	// ErrRecreated marks a topic that was deleted and created again while in use.

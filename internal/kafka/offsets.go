@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/IBM/sarama"
@@ -104,6 +105,8 @@ func (c *Client) DeleteGroup(ctx context.Context, group string) error {
 			switch code := response.GroupErrorCodes[group]; code {
 			case sarama.ErrGroupIDNotFound:
 				return nil
+			case sarama.ErrNonEmptyGroup:
+				return errors.New("it still has members: stop them, and wait out their session timeout")
 			case sarama.ErrGroupAuthorizationFailed:
 				return fmt.Errorf("%w: allow Delete on group %q", ErrDenied, group)
 			default:

@@ -1,0 +1,174 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/task"
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+const (
+	// fullCommitInterval is how often idle tasks commit too, so that their
+	// offsets and the transactional id do not expire.
+	fullCommitInterval = time.Hour
+	// partingPatience bounds the requests of a worker that is about to stop anyway.
+	partingPatience    = 2 * time.Second
+	lastCommitPatience = 30 * time.Second
+)
+
+func (w *Worker) untilCommit() time.Duration {
+	if w.backlog {
+		return w.BacklogInterval - time.Since(w.lastCommit)
+	}
+	return w.CommitInterval - time.Since(w.lastCommit)
+}
+
+func (w *Worker) commitIsDue() bool {
+	if slices.ContainsFunc(w.tasks, (*hosted).leaving) || time.Since(w.lastFull) > fullCommitInterval {
+		return true
+	}
+	if w.untilCommit() > 0 {
+		return false
+	}
+	now := w.Now()
+	return slices.ContainsFunc(w.tasks, func(h *hosted) bool { return h.needsCommit(now) })
+}
+
+// commit makes all work so far durable: in Kafka first, then on disk.
+func (w *Worker) commit(ctx context.Context) error {
+	var (
+		now               = w.Now()
+		full              = time.Since(w.lastFull) > fullCommitInterval
+		committing        []*hosted
+		output, changelog []wire.Batch
+		offsets           = map[wire.TopicPartition]wire.Offset{}
+	)
+	for _, h := range w.tasks {
+		if !full && !h.needsCommit(now) {
+			continue
+		}
+		prepared, err := w.prepare(h, now)
+		if err != nil {
+			return err
+		}
+		committing, output, changelog = append(committing, h), append(output, prepared.Output...), append(changelog, prepared.Changelog...)
+		maps.Copy(offsets, prepared.Offsets) // even unchanged ones: the group fences a transaction by them
+	}
+	if len(committing) > 0 {
+		ends, err := w.publish(ctx, output, changelog, offsets)
+		if err != nil {
+			return err
+		}
+		for _, h := range committing {
+			if err := h.task.Committed(ends); err != nil {
+				return final{err}
+			}
+			h.sent = false
+			w.endEagerness(h, offsets)
+		}
+		w.OnCommit(offsets)
+		for _, h := range committing {
+			h.reportFinished()
+		}
+	}
+	if w.lastCommit, w.backlog = time.Now(), false; full {
+		w.lastFull = w.lastCommit
+	}
+	return nil
+}
+
+func (w *Worker) prepare(h *hosted, now int64) (task.Commit, error) {
+	w.activity.enter(h)
+	prepared, err := h.task.Prepare(now)
+	w.activity.leave()
+	switch {
+	case err != nil && w.Task.Context.Err() != nil:
+		return prepared, errInterrupted
+	case errors.Is(err, task.ErrReplayEagerly) && !h.eager:
+		for _, in := range h.inputs {
+			w.eager[in.tp] = in.fed
+		}
+		return prepared, fmt.Errorf("%w: %w", kafka.ErrAborted, err)
+	case err != nil:
+		return prepared, final{err}
+	}
+	return prepared, nil
+}
+
+// endEagerness has a task reopened at full speed once it is past the record that it was looking for.
+func (w *Worker) endEagerness(h *hosted, committed map[wire.TopicPartition]wire.Offset) {
+	if !h.eager || slices.ContainsFunc(h.inputs, func(in input) bool { return committed[in.tp].Next < w.eager[in.tp] }) {
+		return
+	}
+	for _, in := range h.inputs {
+		delete(w.eager, in.tp)
+	}
+	h.reopen = true
+}
+
+func (w *Worker) publish(ctx context.Context, output, changelog []wire.Batch, offsets map[wire.TopicPartition]wire.Offset) (map[wire.TopicPartition]int64, error) {
+	if err := w.producer.Send(ctx, output); err != nil {
+		return nil, err
+	}
+	if w.AtLeastOnce && len(changelog) > 0 {
+		// State must not say that a result was emitted before it was.
+		if err := w.producer.Flush(ctx); err != nil {
+			return nil, err
+		}
+		// Nothing takes back a write that overwrites the next owner's state.
+		if _, err := w.Lease.Member(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := w.producer.Send(ctx, changelog); err != nil {
+		return nil, err
+	}
+	return w.producer.Commit(ctx, offsets, w.Lease)
+}
+
+// commitBeforeFailing saves the work that came before a record that ends the run.
+func (w *Worker) commitBeforeFailing(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lastCommitPatience)
+	defer cancel()
+	if err := w.commit(ctx); err != nil {
+		w.Logger.Warn("the records before the failing one will be processed again", "error", err)
+	}
+}
+
+// final marks a task's error, which ends the run whatever it wraps.
+type final struct{ error }
+
+// recover aborts after an error that doing the work again can mend, and returns any other.
+func (w *Worker) recover(ctx context.Context, cause error) error {
+	if f, isFinal := errors.AsType[final](cause); isFinal {
+		return f.error
+	}
+	if !errors.Is(cause, kafka.ErrAborted) {
+		return cause
+	}
+	w.Logger.Warn("going back to the last commit", "error", cause)
+	w.OnAbort()
+	w.dropAll()
+	err := w.producer.Reset(ctx)
+	if errors.Is(err, kafka.ErrFenced) && !w.StopIfFenced {
+		w.closeProducer(ctx)
+		w.producer, err = w.NewProducer(ctx)
+	}
+	return err
+}
+
+func (w *Worker) closeProducer(ctx context.Context) {
+	if w.producer == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
+	defer cancel()
+	w.producer.Close(ctx)
+	w.producer = nil
+}
