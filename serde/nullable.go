@@ -16,3 +16,6 @@ func (n nullable[T]) Decode(ctx Context, data []byte) (*T, error) {
 	value, err := n.inner.Decode(ctx, data)
 	return &value, err
 }
+
+// Inner lets stream.FromNullable carry the serde on.
+func (n nullable[T]) Inner() Serde[T] { return n.inner }

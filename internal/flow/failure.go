@@ -100,7 +100,11 @@ func (op *Op) Attempt(work func() error, letter func() wire.Record) error {
 	}
 	op.Journal.Rollback(mark)
 	op.Enter()
-	return op.Dispose(op.Policy, failure, letter(), Source{Partition: -1, Offset: -1})
+	var original wire.Record
+	if op.Policy.Action == option.DeadLetter {
+		original = letter()
+	}
+	return op.Dispose(op.Policy, failure, original, Source{Partition: -1, Offset: -1})
 }
 
 // Source is where a dead letter was first read.

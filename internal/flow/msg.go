@@ -42,8 +42,8 @@ func Tombstone[W, K, V any](m *Msg[K, V]) Msg[K, W] {
 // Update is a change to a table's row.
 type Update[K, V any] struct {
 	Msg[K, V]
-	// Old is the row's last value, if HasOld. It is reliable only where an
-	// operator downstream has asked for it.
+	// HasOld is whether there was a row. Old is its value, but only where an
+	// operator downstream has asked for that.
 	Old    V
 	HasOld bool
 	// Stale marks a version older than the row's current one.

@@ -63,6 +63,8 @@ type Cache[V any] struct {
 	cleanBytes, dirtyBytes int64
 	// typicalSize stands in for the encoded length of a value not yet encoded.
 	typicalSize int
+	// measure, if set, knows a value's length without encoding it.
+	measure func(V) int
 }
 
 type earlier[V any] struct {
@@ -88,6 +90,7 @@ func openCache[V any](config Config, space byte, s serde.Serde[V]) (*Cache[V], e
 			e.entry.Value, e.entry.Time, e.entry.Present = e.value, e.time, e.present
 		}),
 	}
+	c.measure, _ = any(func(s string) int { return len(s) }).(func(V) int)
 	err := c.disk.scan(Span{Open: true, Reverse: true}, func(key, payload []byte, _ int64) bool {
 		c.whole, c.ceiling, c.typicalSize = false, string(key)+"\x00", len(payload)
 		return false
@@ -150,6 +153,13 @@ func (e *Entry[V]) sizeWith(encoded int) int32 {
 	return int32(mapSlot + int(unsafe.Sizeof(*e)) + len(e.key) + encoded)
 }
 
+// resize corrects the size of a changed entry.
+func (c *Cache[V]) resize(e *Entry[V], encoded int) {
+	size := e.sizeWith(encoded)
+	c.charge(0, int64(size-e.size))
+	e.size = size
+}
+
 func (c *Cache[V]) admit(e *Entry[V]) *Entry[V] {
 	e.cached = true
 	c.entries[e.key] = e
@@ -185,6 +195,9 @@ func (c *Cache[V]) Set(e *Entry[V], value V, time int64) error {
 	}
 	e = c.change(e)
 	e.Value, e.Time, e.Present = value, time, true
+	if c.measure != nil {
+		c.resize(e, c.measure(value))
+	}
 	return nil
 }
 

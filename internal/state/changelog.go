@@ -35,9 +35,7 @@ func (c *Cache[V]) Flush(batch *wire.Batch) error {
 			if err := c.checkSize(rec.Size()); err != nil {
 				return err
 			}
-			size := e.sizeWith(len(payload))
-			c.charge(0, int64(size-e.size))
-			e.size = size
+			c.resize(e, len(payload))
 			payloadBytes, payloads = payloadBytes+len(payload), payloads+1
 		}
 		batch.Records = append(batch.Records, rec)

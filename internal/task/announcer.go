@@ -1,6 +1,8 @@
 package task
 
 import (
+	"slices"
+
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/timing"
@@ -79,4 +81,9 @@ func (t *Task) Repeat() {
 	for _, a := range t.announcers {
 		a.repeat = true
 	}
+}
+
+// Announcing reports whether the task has progress to announce, which takes a commit.
+func (t *Task) Announcing(now int64) bool {
+	return slices.ContainsFunc(t.announcers, func(a *announcer) bool { return a.due(now, t.env.Unfinished()) })
 }

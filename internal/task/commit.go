@@ -29,8 +29,7 @@ type prepared struct {
 // NeedsCommit reports whether a commit would make anything durable.
 func (t *Task) NeedsCommit(now int64) bool {
 	return t.changed || !t.finished && t.done() ||
-		slices.ContainsFunc(t.inputs, func(in *input) bool { return in.position() != in.committed }) ||
-		slices.ContainsFunc(t.announcers, func(a *announcer) bool { return a.due(now, t.env.Unfinished()) })
+		slices.ContainsFunc(t.inputs, func(in *input) bool { return in.position() != in.committed }) || t.Announcing(now)
 }
 
 // done reports whether a bounded run has nothing left to process here.
@@ -40,8 +39,15 @@ func (t *Task) done() bool {
 }
 
 // Prepare ends the work of a transaction. Nothing may be processed until Committed.
+// After an error the task is not Sound.
 func (t *Task) Prepare(now int64) (Commit, error) {
 	t.env.Now = now
+	commit, err := t.prepare()
+	t.unsound = t.unsound || err != nil
+	return commit, err
+}
+
+func (t *Task) prepare() (Commit, error) {
 	if _, err := t.between(t.env.FlushBuffers); err != nil {
 		return Commit{}, err
 	}
@@ -53,7 +59,6 @@ func (t *Task) Prepare(now int64) (Commit, error) {
 	for _, store := range t.env.OpenStores() {
 		batch := wire.Batch{TopicPartition: store.Changelog}
 		if err := t.env.Protect(func() error { return store.Flush(&batch) }); err != nil {
-			t.unsound = true
 			if t.config.Eager {
 				return Commit{}, fmt.Errorf("writing %v: %w", store.Changelog, err)
 			}

@@ -98,6 +98,23 @@ func (w *Windows) Wait() int64 {
 	}
 }
 
+// Reach is the furthest that a result's timestamp can lie before its window's end.
+func (w *Windows) Reach() int64 {
+	const day = 24 * 60 * 60 * 1000
+	switch w.Kind {
+	case Hopping, Sliding:
+		return w.Size
+	case Day:
+		return 2 * day // a day to spare covers any change of a zone's offset
+	case Week:
+		return 8 * day
+	case Month:
+		return 32 * day
+	default:
+		return 0
+	}
+}
+
 // Shape describes everything that decides which records share a window.
 func (w Windows) Shape() string {
 	size := time.Duration(w.Size) * time.Millisecond

@@ -1,0 +1,171 @@
+// Package streamtest runs a topology with no broker, no goroutine and no real
+// clock, on the same task core as the engine and with any number of partitions.
+//
+// The first error stops a Driver: later calls do nothing, and Err and every
+// read return it.
+package streamtest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/state"
+	"github.com/freshet-go/freshet/internal/task"
+	"github.com/freshet-go/freshet/internal/timing"
+	"github.com/freshet-go/freshet/record"
+	"github.com/freshet-go/freshet/stream"
+)
+
+// Config sets up a Driver. Its zero value is ready to use.
+type Config struct {
+	// Partitions is the partition count of each topic not in TopicPartitions. The default is 1.
+	Partitions int32
+	// TopicPartitions has the counts of particular topics.
+	TopicPartitions map[string]int32
+	// Start is what the wall clock shows until it is advanced. The default is the real time.
+	Start time.Time
+	// ManualCommit commits only on Commit, Restart and Finish, or when a
+	// repartition's progress or a retry needs it. By default each record is
+	// committed, and all state goes through its serde.
+	ManualCommit bool
+	// CacheBytes is how much decoded state outlives a commit. The default is none.
+	CacheBytes int64
+	// StrictPlacement makes a key on the wrong partition an error, as in engine.Config.
+	StrictPlacement bool
+	// Logger gets the warnings that the engine would log. The default discards them.
+	Logger *slog.Logger
+}
+
+// Driver runs one topology. It is for one goroutine.
+type Driver struct {
+	config   Config
+	plan     *graph.Plan
+	topics   *topics
+	stores   *state.Stores
+	budget   *state.Budget
+	reporter *task.Reporter
+	tasks    []*running
+	now      int64
+	paused   bool
+	err      error
+}
+
+// application is the application id in the names of internal topics.
+const application = "test"
+
+// New starts a topology. Its internal topics are named for the application id "test".
+func New(topology *stream.Topology, config Config) (*Driver, error) {
+	if topology == nil || graph.Of(topology) == nil {
+		return nil, errors.New("the topology is nil: check the error from Build")
+	}
+	config.Partitions = cmp.Or(config.Partitions, 1)
+	if config.Start.IsZero() {
+		config.Start = time.Now()
+	}
+	config.Logger = cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
+	logs, err := newTopics(config)
+	if err != nil {
+		return nil, err
+	}
+	g, counts := graph.Of(topology), map[string]int32{}
+	for _, topic := range g.Inputs() {
+		counts[topic] = logs.partitions(topic)
+	}
+	plan, err := g.Plan(application, counts)
+	if err != nil {
+		return nil, err
+	}
+	for _, internal := range plan.Internal {
+		logs.counts[internal.Name], logs.internal[internal.Name] = internal.Partitions, internal.Kind
+	}
+	d := &Driver{config: config, plan: plan, topics: logs, reporter: task.NewReporter(config.Logger), now: config.Start.UnixMilli()}
+	if err := d.open(nil); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+// Err returns the error that stopped the driver, such as a *processor.RecordError, or nil.
+func (d *Driver) Err() error { return d.err }
+
+func (d *Driver) do(work func() error) {
+	if d.err == nil {
+		d.err = work()
+	}
+}
+
+// Now returns the wall clock.
+func (d *Driver) Now() time.Time { return timing.Time(d.now) }
+
+// AdvanceWallClock moves the wall clock on and does what has fallen due:
+// punctuation, retries and the closing of idle windows.
+//
+// After a repartition, an upstream partition that gets no records holds event
+// time back until it has been idle for a second of this clock.
+func (d *Driver) AdvanceWallClock(by time.Duration) {
+	d.do(func() error {
+		if by < 0 {
+			return fmt.Errorf("the wall clock cannot go back, by %v or at all", -by)
+		}
+		d.now += by.Milliseconds()
+		return d.settleIdle()
+	})
+}
+
+// Pause lets piped records pile up unread, as a backlog, until Resume.
+func (d *Driver) Pause() { d.paused = true }
+
+// Resume processes the backlog. Each task runs to the end of its input before
+// the next starts, which is as far ahead as one task can get of another.
+func (d *Driver) Resume() {
+	d.paused = false
+	d.do(d.settle)
+}
+
+// Commit commits every task, which releases what EmitLatest holds.
+func (d *Driver) Commit() { d.do(d.commitAll) }
+
+// Restart commits and then starts every task anew, as on another machine: from
+// the changelogs and the committed offsets alone.
+func (d *Driver) Restart() {
+	d.do(func() error { return d.reopen(nil) })
+}
+
+// Finish does what the end of a bounded run does with its windows closed: every
+// open window and buffer is released. Later records for those windows are late.
+func (d *Driver) Finish() {
+	d.paused = false
+	d.do(func() error {
+		if err := d.reopen(&task.Bound{Ends: d.topics.ends(), CloseWindows: true}); err != nil {
+			return err
+		}
+		return d.reopen(nil)
+	})
+}
+
+// Close releases the processors' resources, by their OnClose. Only topologies that use that need it.
+func (d *Driver) Close() {
+	d.closeTasks()
+	d.do(func() error { return errors.New("the driver is closed") })
+}
+
+// Stats counts what the committed work has done. It may gain fields.
+type Stats struct {
+	// Processed counts the records that were read and did not fail, those of internal topics included.
+	Processed int64
+	// Retried counts the records sent to a retry topic.
+	Retried int64
+	// Misplaced counts the sampled keys that were on the wrong partition.
+	Misplaced int64
+	Dropped   map[record.DropReason]int64
+}
+
+// Stats returns the counts so far.
+func (d *Driver) Stats() Stats {
+	s := d.reporter.Stats()
+	return Stats{Processed: s.Processed, Retried: s.Retried, Misplaced: s.Misplaced, Dropped: s.Dropped}
+}

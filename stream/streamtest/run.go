@@ -1,0 +1,194 @@
+package streamtest
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/state"
+	"github.com/freshet-go/freshet/internal/task"
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// running is a task with what a worker would keep for it.
+type running struct {
+	*task.Task
+	plan      graph.TaskPlan
+	committed map[wire.TopicPartition]wire.Offset
+	fetched   map[wire.TopicPartition]int64
+	// ends has the end of each partition that the open transaction has written.
+	ends map[wire.TopicPartition]int64
+}
+
+// open starts every task from its changelogs and committed offsets.
+func (d *Driver) open(bound *task.Bound) error {
+	const uncommittedBytes = 64 << 20
+	d.stores, d.budget = state.NewStores(new(state.Memory)), state.NewBudget(d.config.CacheBytes, uncommittedBytes)
+	before := d.tasks
+	d.tasks = nil
+	for i, plan := range d.plan.Tasks {
+		r := &running{plan: plan, committed: map[wire.TopicPartition]wire.Offset{}, fetched: map[wire.TopicPartition]int64{}, ends: map[wire.TopicPartition]int64{}}
+		for _, tp := range plan.Inputs {
+			if r.committed[tp] = (wire.Offset{}); before != nil {
+				r.committed[tp] = before[i].committed[tp]
+			}
+			r.fetched[tp] = r.committed[tp].Next
+		}
+		for _, store := range plan.Stores {
+			if err := d.restore(store.Spec, store.Changelog.Partition, store.Changelog); err != nil {
+				return err
+			}
+		}
+		var err error
+		if r.Task, err = task.New(task.Config{
+			Plan: d.plan, ID: plan.ID, Context: context.Background(), Stores: d.stores, Topics: d.topics.describe, Offsets: r.committed,
+			Now: d.now, Budget: d.budget, Eager: true, StrictPlacement: d.config.StrictPlacement, Reporter: d.reporter, Bound: bound,
+		}); err != nil {
+			d.closeTasks()
+			return err
+		}
+		d.tasks = append(d.tasks, r)
+	}
+	return d.settleIdle()
+}
+
+func (d *Driver) reopen(bound *task.Bound) error {
+	if err := d.commitAll(); err != nil {
+		return err
+	}
+	d.closeTasks()
+	return d.open(bound)
+}
+
+func (d *Driver) closeTasks() {
+	for _, r := range d.tasks {
+		r.Close()
+	}
+}
+
+// restore brings a shard up to the end of one partition of its changelog.
+func (d *Driver) restore(spec state.Spec, partition int32, changelog wire.TopicPartition) error {
+	shard := d.stores.Shard(spec, partition)
+	at, _, err := shard.Checkpoint(changelog.Partition)
+	if err != nil || at.Next == d.topics.end(changelog) {
+		return err
+	}
+	tail := d.topics.fetch(changelog, at.Next, d.now)
+	return shard.Apply(changelog.Partition, tail.Records, state.Checkpoint{Next: tail.Next})
+}
+
+func (d *Driver) followGlobals() error {
+	for _, global := range d.plan.Globals {
+		for partition := range global.Partitions {
+			if err := d.restore(global.Spec, 0, wire.TopicPartition{Topic: global.Topic, Partition: partition}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// settle runs the tasks until none has anything to do.
+func (d *Driver) settle() error {
+	// A topology that feeds itself without end must fail the test, not hang it.
+	const mostRounds = 100_000
+	for range mostRounds {
+		if d.paused {
+			return nil
+		}
+		busy := false
+		for _, r := range d.tasks {
+			worked, err := d.run(r)
+			if err != nil {
+				return err
+			}
+			busy = busy || worked
+		}
+		if !busy {
+			return nil
+		}
+	}
+	return errors.New("the topology never comes to rest: a record goes round a loop of topics for ever")
+}
+
+// settleIdle also stands in for the heartbeats that real time would bring: an
+// idle task counts once it has said so twice, at each repartition in turn.
+func (d *Driver) settleIdle() error {
+	repartitions := 0
+	for _, kind := range d.topics.internal {
+		if kind == graph.Repartition {
+			repartitions++
+		}
+	}
+	for range 2 * repartitions {
+		if err := d.settle(); err != nil {
+			return err
+		}
+		for _, r := range d.tasks {
+			r.Repeat()
+		}
+	}
+	return d.settle()
+}
+
+// run takes one task to the end of its input.
+func (d *Driver) run(r *running) (worked bool, err error) {
+	if err := d.followGlobals(); err != nil {
+		return false, err
+	}
+	for _, tp := range r.plan.Inputs {
+		fetched := d.topics.fetch(tp, r.fetched[tp], d.now)
+		r.Add(fetched)
+		r.fetched[tp] = fetched.Next
+	}
+	for {
+		steps, err := r.Process(d.now, 1)
+		if err != nil {
+			return false, err
+		}
+		feedsBack := d.write(r, r.TakeOutput())
+		if (!d.config.ManualCommit || feedsBack || d.budget.Full() || steps == 0 && r.Announcing(d.now)) && r.NeedsCommit(d.now) {
+			if err := d.commit(r); err != nil {
+				return false, err
+			}
+		} else if steps == 0 {
+			return worked, nil
+		}
+		worked = true
+	}
+}
+
+// write appends batches, and reports whether the topology will read any of them back.
+func (d *Driver) write(r *running, batches []wire.Batch) (feedsBack bool) {
+	for _, batch := range batches {
+		d.topics.append(batch.TopicPartition, batch.Records...)
+		r.ends[batch.TopicPartition] = d.topics.end(batch.TopicPartition)
+		feedsBack = feedsBack || d.topics.internal[batch.Topic] == graph.Retry
+	}
+	return feedsBack
+}
+
+func (d *Driver) commit(r *running) error {
+	commit, err := r.Prepare(d.now)
+	if err != nil {
+		return err
+	}
+	d.write(r, slices.Concat(commit.Output, commit.Changelog))
+	r.committed = commit.Offsets
+	defer clear(r.ends)
+	return r.Committed(r.ends)
+}
+
+// commitAll commits until a commit releases nothing more.
+func (d *Driver) commitAll() error {
+	manual := d.config.ManualCommit
+	defer func() { d.config.ManualCommit = manual }()
+	for _, r := range d.tasks {
+		if err := d.commit(r); err != nil {
+			return err
+		}
+	}
+	d.config.ManualCommit = false
+	return d.settle()
+}

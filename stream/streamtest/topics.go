@@ -1,0 +1,72 @@
+package streamtest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// topics stands in for Kafka. Any topic exists, and holds only committed records.
+type topics struct {
+	fallback int32
+	counts   map[string]int32
+	internal map[string]graph.TopicKind
+	logs     map[wire.TopicPartition][]wire.Record
+	// written has the partition of each of a topic's records, in the order they were written.
+	written map[string][]int32
+}
+
+// maxBatchBytes is Kafka's default max.message.bytes.
+const maxBatchBytes = 1048588
+
+func newTopics(config Config) (*topics, error) {
+	const most = 10_000
+	for _, count := range append(slices.Collect(maps.Values(config.TopicPartitions)), config.Partitions) {
+		if count < 1 || count > most {
+			return nil, fmt.Errorf("a topic has 1 to %d partitions here, not %d", most, count)
+		}
+	}
+	t := &topics{
+		fallback: config.Partitions, counts: map[string]int32{}, internal: map[string]graph.TopicKind{},
+		logs: map[wire.TopicPartition][]wire.Record{}, written: map[string][]int32{},
+	}
+	maps.Copy(t.counts, config.TopicPartitions)
+	return t, nil
+}
+
+func (t *topics) partitions(topic string) int32 {
+	if count, ok := t.counts[topic]; ok {
+		return count
+	}
+	return t.fallback
+}
+
+func (t *topics) describe(topic string) (wire.TopicInfo, error) {
+	return wire.TopicInfo{Partitions: t.partitions(topic), MaxBatchBytes: maxBatchBytes}, nil
+}
+
+func (t *topics) end(tp wire.TopicPartition) int64 { return int64(len(t.logs[tp])) }
+
+func (t *topics) ends() map[wire.TopicPartition]int64 {
+	ends := map[wire.TopicPartition]int64{}
+	for tp := range t.logs {
+		ends[tp] = t.end(tp)
+	}
+	return ends
+}
+
+func (t *topics) append(tp wire.TopicPartition, records ...wire.Record) {
+	for _, rec := range records {
+		rec.Offset = t.end(tp)
+		t.logs[tp] = append(t.logs[tp], rec)
+		t.written[tp.Topic] = append(t.written[tp.Topic], tp.Partition)
+	}
+}
+
+func (t *topics) fetch(tp wire.TopicPartition, from, now int64) wire.Fetched {
+	end := t.end(tp)
+	return wire.Fetched{TopicPartition: tp, Records: t.logs[tp][from:end:end], Next: end, Stable: end, High: end, AsOf: now}
+}

@@ -1,0 +1,85 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/flow"
+	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/operator"
+	"github.com/freshet-go/freshet/internal/state"
+	"github.com/freshet-go/freshet/internal/timing"
+)
+
+// Suppression says how long Suppress holds updates back, and how many. Its
+// methods return changed copies. The buffer is a store on disk, so it needs no bound.
+type Suppression struct {
+	limits  operator.Suppression
+	windows bool
+	detail  string
+	err     error
+}
+
+// UntilWindowCloses emits each window's last update as the window closes, and
+// no deletions. A bounded buffer that fills stops the application.
+func UntilWindowCloses() Suppression {
+	return Suppression{windows: true, detail: "until the window closes"}
+}
+
+// UntilTimeLimit emits a key's last update once event time is limit past the
+// first one held. A bounded buffer that fills emits its oldest early.
+func UntilTimeLimit(limit time.Duration) Suppression {
+	millis, err := timing.Millis("the time limit", limit, 0)
+	return Suppression{limits: operator.Suppression{TimeLimit: millis, EmitEarly: true}, detail: "for " + limit.String(), err: err}
+}
+
+// MaxRecords bounds each partition's buffer to this many keys.
+func (s Suppression) MaxRecords(count int64) Suppression {
+	s.limits.MaxRecords = count
+	return s.bounded(count)
+}
+
+// MaxBytes bounds each partition's buffer to this many encoded bytes.
+func (s Suppression) MaxBytes(bytes int64) Suppression {
+	s.limits.MaxBytes = bytes
+	return s.bounded(bytes)
+}
+
+func (s Suppression) bounded(bound int64) Suppression {
+	if bound < 1 {
+		s.err = errors.Join(s.err, fmt.Errorf("a buffer's bound is %d: it must be at least 1", bound))
+	}
+	return s
+}
+
+// FailWhenFull makes a full buffer stop the application instead of emitting early.
+func (s Suppression) FailWhenFull() Suppression {
+	s.limits.EmitEarly = false
+	return s
+}
+
+// Suppress holds updates back and emits only the last of each key. Directly
+// after a windowed aggregation, EmitFinal does the same with no second store.
+func (t Table[K, V]) Suppress(name string, until Suppression) Table[K, V] {
+	c, next := t.b.at("Suppress"), newTable(t.b, name, t.serdes, t.placed)
+	c.needName(name)
+	c.fail(until.err)
+	stored := c.keep(name+"-store", state.KeyValue, t.serdes)
+	node := graph.Node{Name: name, Detail: until.detail, Stores: []*flow.Store{stored.Store}}
+	switch {
+	case until.detail == "":
+		c.fail(errors.New("its Suppression is not set: use UntilWindowCloses or UntilTimeLimit"))
+	case t.versioned:
+		c.fail(errors.New("a versioned table cannot be suppressed, as that would lose versions: Materialize it without versions first"))
+	case !until.windows:
+		node.Wire = operator.SuppressForTime(t.ports, stored, until.limits, next.ports)
+	case t.closing == nil:
+		c.fail(errors.New("UntilWindowCloses needs the table of a windowed aggregation, with at most Filter, MapValues and Materialize in between"))
+	default:
+		next.knowsOld = true // each window comes out once, so there is none
+		node.Wire = operator.SuppressUntilClosed(t.ports, *t.closing, stored, until.limits, next.ports)
+	}
+	next.node = c.add(node, t.node)
+	return next
+}

@@ -1,0 +1,49 @@
+package stream
+
+import (
+	"fmt"
+
+	"github.com/freshet-go/freshet/internal/flow"
+	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/operator"
+)
+
+// Join has a row for each key that both tables have. An update on either side
+// updates it, with the later of the two rows' times.
+func (t Table[K, V]) Join[V2, R any](other Table[K, V2], join func(V, V2) R) Table[K, R] {
+	c := t.b.at("Join")
+	c.needFuncs(join)
+	return t.joinTable(c, other, false, false, func(l flow.Row[V], r flow.Row[V2]) R { return join(l.Value, r.Value) })
+}
+
+// LeftJoin has a row for each key of t, with nil where other has none.
+func (t Table[K, V]) LeftJoin[V2, R any](other Table[K, V2], join func(V, *V2) R) Table[K, R] {
+	c := t.b.at("LeftJoin")
+	c.needFuncs(join)
+	return t.joinTable(c, other, true, false, func(l flow.Row[V], r flow.Row[V2]) R { return join(l.Value, r.Nullable()) })
+}
+
+// OuterJoin has a row for each key of either table, with nil for the side that has none.
+func (t Table[K, V]) OuterJoin[V2, R any](other Table[K, V2], join func(*V, *V2) R) Table[K, R] {
+	c := t.b.at("OuterJoin")
+	c.needFuncs(join)
+	return t.joinTable(c, other, true, true, func(l flow.Row[V], r flow.Row[V2]) R { return join(l.Nullable(), r.Nullable()) })
+}
+
+func (t Table[K, V]) joinTable[V2, R any](c call, other Table[K, V2], leftOuter, rightOuter bool, join func(flow.Row[V], flow.Row[V2]) R) Table[K, R] {
+	if !c.owns(other.b) {
+		return t.view[R]()
+	}
+	if !t.placed.agrees(other.placed) {
+		c.fail(fmt.Errorf("table %q is placed by %v and table %q by %v, so their keys would never meet: put one through ToStream, Repartition and ToTable",
+			t.name, t.placed.by, other.name, other.placed.by))
+	}
+	t, other = t.storedUnless(c, t.answersLookups), other.storedUnless(c, other.answersLookups)
+	next := t.view[R]()
+	next.name, next.versioned, next.closing = t.name+"-"+other.name, false, nil
+	next.askOld = func() { t.needOld(); other.needOld() }
+	next.node = c.add(graph.Node{Keyed: true, Wire: operator.JoinTables(operator.TableJoin[K, V, V2, R]{
+		Left: t.ports, Right: other.ports, LeftOuter: leftOuter, RightOuter: rightOuter, Join: join, Out: next.ports,
+	})}, t.node, other.node)
+	return next
+}
