@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/freshet-go/freshet/internal/assign"
+	"github.com/freshet-go/freshet/internal/disk"
+	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/instance"
+	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/membership"
+	"github.com/freshet-go/freshet/internal/provision"
+	"github.com/freshet-go/freshet/internal/state"
+	"github.com/freshet-go/freshet/internal/task"
+	"github.com/freshet-go/freshet/internal/wire"
+)
+
+// run starts over when a topic's partitions change, and once when local state turns out damaged.
+func (a *App) run(ctx context.Context, end *End) (bool, error) {
+	client, err := kafka.Dial(ctx, a.cfg.kafka())
+	if err != nil {
+		return false, err
+	}
+	defer client.Close()
+	for rebuilt := false; ; a.status.set(Joining, nil) {
+		finished, err := a.attempt(ctx, client, end)
+		switch {
+		case errors.Is(err, provision.ErrChanged):
+			a.cfg.Logger.Warn("planning the tasks again", "reason", err)
+		case errors.Is(err, disk.ErrDamaged) && !rebuilt:
+			a.cfg.Logger.Warn("rebuilding local state from the changelogs", "error", err)
+			rebuilt = true
+		default:
+			return finished, err
+		}
+	}
+}
+
+func (a *App) attempt(ctx context.Context, client *kafka.Client, end *End) (finished bool, err error) {
+	dir, err := a.openStateDir()
+	if err != nil {
+		return false, err
+	}
+	defer func() {
+		if _, unreadable := errors.AsType[*state.BackendError](err); unreadable {
+			dir.Condemn(err) // unless it knows the cause already
+		}
+		closeErr := dir.Close()
+		err = cmp.Or(dir.Err(), err, closeErr)
+	}()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(dir.Health(), stop)()
+
+	plan, catalog, err := provision.Topics(ctx, provision.Config{
+		Admin: client, Graph: a.graph, ApplicationID: a.cfg.ApplicationID, Replicas: a.cfg.ReplicationFactor, Logger: a.cfg.Logger,
+	})
+	if err != nil {
+		return false, err
+	}
+	cfg := a.instanceConfig(client, dir, plan)
+	cfg.Catalog = catalog
+	if end != nil {
+		if cfg.Task.Bound, err = bound(ctx, client, plan, *end); err != nil {
+			return false, err
+		}
+	}
+	return instance.New(cfg).Run(ctx)
+}
+
+func (a *App) instanceConfig(client *kafka.Client, dir *disk.Dir, plan *graph.Plan) instance.Config {
+	c := a.cfg
+	// A restart under the same identity fences its predecessor, without waiting for any timeout.
+	identity := cmp.Or(c.InstanceID, dir.ProcessID)
+	cfg := instance.Config{
+		Kafka: client, Disk: dir, Plan: plan, Logger: c.Logger,
+		Allocator: membership.Group{
+			Client: client, Tasks: instance.Tasks(plan), Capacity: c.Workers, Logger: c.Logger,
+			Config:   kafka.GroupConfig{Group: c.ApplicationID, InstanceID: identity, SessionTimeout: c.SessionTimeout, Stay: c.InstanceID != ""},
+			Strategy: assign.Sticky, Standbys: c.Standbys, AcceptableLag: c.AcceptableLag,
+		},
+		Now:   func() int64 { return c.Clock().UnixMilli() },
+		Task:  task.Config{StrictPlacement: c.StrictPlacement, Reporter: a.reporter},
+		Group: c.ApplicationID, Relocate: a.relocate,
+
+		Workers: max(min(c.Workers, len(plan.Tasks)), 1), AcceptableLag: c.AcceptableLag,
+		CacheBytes: c.Memory.Cache, UncommittedBytes: c.Memory.Uncommitted, FetchBytes: c.Memory.Fetch, ProduceBytes: c.Memory.Produce,
+		TransactionTimeout: c.TransactionTimeout, CallbackTimeout: c.CallbackTimeout, ShutdownTimeout: c.ShutdownTimeout,
+		HousekeepingInterval: a.housekeepingInterval, KeepUnusedState: a.keepUnusedState,
+
+		OnStatus:  func(s instance.Status) { a.status.follow(s, plan) },
+		OnRestore: a.reportRestore, Counters: &a.counters,
+	}
+	cfg.CommitInterval, cfg.BacklogInterval = c.commitIntervals()
+	if c.Guarantee == ExactlyOnce {
+		cfg.TransactionalID = c.ApplicationID + "-" + identity
+	}
+	return cfg
+}
+
+func bound(ctx context.Context, admin kafka.Admin, plan *graph.Plan, end End) (*task.Bound, error) {
+	b := &task.Bound{Ends: map[wire.TopicPartition]int64{}, CloseWindows: end.CloseWindows}
+	for _, t := range plan.Tasks {
+		for _, tp := range t.Inputs {
+			log, err := admin.Extent(ctx, tp)
+			if err != nil {
+				return nil, err
+			}
+			b.Ends[tp] = log.High
+		}
+	}
+	return b, nil
+}
+
+func (a *App) relocate(tp wire.TopicPartition, committed int64, log kafka.Extent) (int64, error) {
+	next := log.Start
+	switch a.cfg.OutOfRange {
+	case FailOutOfRange:
+		return 0, fmt.Errorf("%v: %w: the application stopped at %d, but the log now holds %d to %d, so records were deleted unread or the topic was replaced; set OutOfRange to go on",
+			tp, ErrOutOfRange, committed, log.Start, log.High)
+	case ResumeAtEnd:
+		next = log.High
+	}
+	a.cfg.Logger.Warn("the committed offset is out of range", "topic", tp.Topic, "partition", tp.Partition, "committed", committed, "resuming_at", next)
+	return next, nil
+}
+
+// statePath returns the state directory or, if none is configured, the parent of the numbered ones.
+func (c Config) statePath() string {
+	if c.StateDir != "" {
+		return filepath.Join(c.StateDir, c.ApplicationID)
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil { // a container without a home
+		cache = os.TempDir()
+	}
+	return filepath.Join(cache, "freshet", c.ApplicationID)
+}
+
+func (a *App) openStateDir() (*disk.Dir, error) {
+	cfg := disk.Config{Path: a.cfg.statePath(), CacheBytes: a.cfg.Memory.DiskCache, Logger: a.cfg.Logger}
+	if a.cfg.StateDir != "" {
+		return disk.Open(cfg)
+	}
+	dir, err := disk.OpenFree(cfg)
+	if err != nil {
+		return nil, fmt.Errorf("%w (set StateDir to use another)", err)
+	}
+	return dir, nil
+}
