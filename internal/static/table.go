@@ -1,0 +1,47 @@
+package static
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+)
+
+// table says which partitions each instance of a deployment runs.
+type table struct {
+	Count int `json:"count"`
+	// Groups holds the partitions of sequence 1, 2 and so on. Surplus instances have no entry.
+	Groups [][]int32 `json:"groups"`
+}
+
+// newTable orders partitions by their leaders' addresses, so that an instance
+// talks to few brokers, and cuts them into count runs, the longer ones first.
+func newTable(partitions []int32, leaders map[int32]string, count int) table {
+	rest := slices.SortedFunc(slices.Values(partitions), func(a, b int32) int {
+		return cmp.Or(cmp.Compare(leaders[a], leaders[b]), cmp.Compare(a, b))
+	})
+	t := table{Count: count}
+	for left := count; len(rest) > 0; left-- {
+		size := (len(rest)-1)/left + 1
+		t.Groups, rest = append(t.Groups, rest[:size]), rest[size:]
+	}
+	return t
+}
+
+func (t table) group(sequence int) []int32 {
+	if sequence > len(t.Groups) {
+		return nil
+	}
+	return t.Groups[sequence-1]
+}
+
+// check refuses a table that was made for another count or other partitions.
+func (t table) check(count int, partitions []int32) error {
+	const fix = "give every instance the same settings, or Undeploy to start a new table"
+	if t.Count != count {
+		return fmt.Errorf("the stored table is for a count of %d, not %d: %s", t.Count, count, fix)
+	}
+	if stored := slices.Sorted(slices.Values(slices.Concat(t.Groups...))); !slices.Equal(stored, partitions) {
+		return fmt.Errorf("the stored table is for partitions %s, not %s: %s", formatList(stored), formatList(partitions), fix)
+	}
+	return nil
+}
