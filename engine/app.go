@@ -14,6 +14,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/instance"
+	"github.com/freshet-go/freshet/internal/static"
 	"github.com/freshet-go/freshet/internal/task"
 	"github.com/freshet-go/freshet/stream"
 )
@@ -27,6 +28,8 @@ type App struct {
 	counters instance.Counters
 	status   status
 	started  atomic.Bool
+	// seat outlasts the attempts of a Static run.
+	seat *static.Seat
 
 	housekeepingInterval, keepUnusedState time.Duration
 }

@@ -57,6 +57,10 @@ type Config struct {
 	// InstanceID makes the instance a static member: when it stops, its tasks wait
 	// for it until the session times out. No two live instances may share one.
 	InstanceID string
+	// Affinity, if set, places tasks by hashing instead of by load.
+	Affinity *Affinity
+	// Static, if set, fixes this instance's partitions, and nothing rebalances.
+	Static *Static
 
 	// CommitInterval is the least time between commits, and so about the delay
 	// before exactly-once output can be read. By default it is 100 ms, and 1 s
@@ -133,6 +137,12 @@ type Memory struct {
 func (c Config) withDefaults() Config {
 	const mib = 1 << 20
 	c.Brokers = slices.Clone(c.Brokers)
+	if c.Affinity != nil {
+		c.Affinity = new(*c.Affinity)
+	}
+	if c.Static != nil {
+		c.Static = new(*c.Static)
+	}
 	c.Connection.ClientID = cmp.Or(c.Connection.ClientID, c.ApplicationID)
 	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
 	c.Memory = Memory{
@@ -166,7 +176,7 @@ func (c Config) kafka() kafka.Config {
 
 // validate reports every mistake in a Config that has its defaults.
 func (c Config) validate() error {
-	mistakes := []error{codec.CheckName("ApplicationID", c.ApplicationID), c.kafka().Validate()}
+	mistakes := []error{codec.CheckName("ApplicationID", c.ApplicationID), c.kafka().Validate(), c.validateStatic(), c.validateAffinity()}
 	refuse := func(wrong bool, format string, args ...any) {
 		if wrong {
 			mistakes = append(mistakes, fmt.Errorf(format, args...))

@@ -14,7 +14,7 @@ import (
 // Reset makes the application start from nothing at its next run. It deletes the
 // consumer group with its offsets, the internal topics of this topology and this
 // machine's local state. Input and output topics stay. It refuses while any
-// instance is still in the group.
+// instance is still in the group, and for a Static application until Undeploy.
 func (a *App) Reset(ctx context.Context) error {
 	if state := a.State(); state != Created && state != Stopped {
 		return errors.New("engine: cannot reset an application that is running")
@@ -26,6 +26,9 @@ func (a *App) Reset(ctx context.Context) error {
 	defer client.Close()
 	topics, err := provision.InternalNames(ctx, client, a.graph, a.cfg.ApplicationID)
 	if err != nil {
+		return err
+	}
+	if err := a.eraseAllocation(ctx, client); err != nil {
 		return err
 	}
 	if err := client.DeleteGroup(ctx, a.cfg.ApplicationID); err != nil {

@@ -79,11 +79,11 @@ func (a *App) instanceConfig(client *kafka.Client, dir *disk.Dir, plan *graph.Pl
 	identity := cmp.Or(c.InstanceID, dir.ProcessID)
 	cfg := instance.Config{
 		Kafka: client, Disk: dir, Plan: plan, Logger: c.Logger,
-		Allocator: membership.Group{
+		Allocator: c.Affinity.applyTo(membership.Group{
 			Client: client, Tasks: instance.Tasks(plan), Capacity: c.Workers, Logger: c.Logger,
 			Config:   kafka.GroupConfig{Group: c.ApplicationID, InstanceID: identity, SessionTimeout: c.SessionTimeout, Stay: c.InstanceID != ""},
 			Strategy: assign.Sticky, Standbys: c.Standbys, AcceptableLag: c.AcceptableLag,
-		},
+		}),
 		Now:   func() int64 { return c.Clock().UnixMilli() },
 		Task:  task.Config{StrictPlacement: c.StrictPlacement, Reporter: a.reporter},
 		Group: c.ApplicationID, Relocate: a.relocate,
@@ -100,6 +100,7 @@ func (a *App) instanceConfig(client *kafka.Client, dir *disk.Dir, plan *graph.Pl
 	if c.Guarantee == ExactlyOnce {
 		cfg.TransactionalID = c.ApplicationID + "-" + identity
 	}
+	a.allocateStatically(&cfg, client)
 	return cfg
 }
 

@@ -34,6 +34,9 @@ const Nobody = -1
 type Member struct {
 	// ID outlives a restart.
 	ID string
+	// HashID, if set, stands for ID under Affinity, where Backup keeps the member for standbys.
+	HashID string
+	Backup bool
 	// Capacity is the member's number of workers, at least 1.
 	Capacity int
 	// Lag has an entry for each task: about how many changelog records the member

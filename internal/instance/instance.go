@@ -60,6 +60,8 @@ type Config struct {
 
 	CommitInterval, BacklogInterval, TransactionTimeout time.Duration
 	CallbackTimeout, ShutdownTimeout                    time.Duration
+	// IdleCommitInterval is as in worker.Config.
+	IdleCommitInterval time.Duration
 	// HousekeepingInterval paces purging, and checks that topics have not changed.
 	HousekeepingInterval time.Duration
 	// KeepUnusedState is how long a task's state stays after the task has gone.

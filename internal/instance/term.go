@@ -71,7 +71,7 @@ func (in *Instance) newWorker(t *term, number int) *worker.Worker {
 		NewProducer:    func(ctx context.Context) (kafka.Producer, error) { return in.Kafka.NewProducer(ctx, producer) },
 		AtLeastOnce:    in.TransactionalID == "",
 		StopIfFenced:   in.Allocator.Exclusive(),
-		CommitInterval: in.CommitInterval, BacklogInterval: in.BacklogInterval,
+		CommitInterval: in.CommitInterval, BacklogInterval: in.BacklogInterval, IdleCommitInterval: in.IdleCommitInterval,
 		OnCommit: in.committed,
 		OnAbort:  func() { in.Counters.Aborts.Add(1) },
 	})

@@ -19,6 +19,9 @@ type Group struct {
 	Tasks    []Task
 	Capacity int
 	Logger   *slog.Logger
+	// HashID and Backup are this member's, as in assign.Member.
+	HashID string
+	Backup bool
 
 	// The leader's values of these apply.
 	Strategy assign.Strategy
@@ -65,6 +68,7 @@ func (p *participant) Claim() kafka.Claim {
 	p.nonce, p.claimed = rand.Text(), p.host.Held()
 	data := claimData{
 		Version: protocolVersion, Layout: p.layout.digest, Nonce: p.nonce, Process: p.Config.InstanceID,
+		HashID: p.HashID, Backup: p.Backup,
 		Capacity: p.Capacity, Warm: p.layout.ranks(p.host.Warm()), Positions: map[int]int64{},
 	}
 	for i := range p.Tasks {

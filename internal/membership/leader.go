@@ -88,7 +88,7 @@ func (p *participant) problem(claims []kafka.Claim, candidates []candidate) (pro
 	}
 	for _, c := range candidates {
 		const mostWorkers = 1 << 16
-		member := assign.Member{ID: c.Process, Capacity: min(max(c.Capacity, 1), mostWorkers), Lag: make([]int64, len(ends))}
+		member := assign.Member{ID: c.Process, HashID: c.HashID, Backup: c.Backup, Capacity: min(max(c.Capacity, 1), mostWorkers), Lag: make([]int64, len(ends))}
 		for rank, end := range ends {
 			if lag := end - max(c.Positions[rank], 0); lag > p.AcceptableLag && problem.Tasks[rank].Stateful {
 				member.Lag[rank] = lag

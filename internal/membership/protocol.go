@@ -21,6 +21,8 @@ type claimData struct {
 	// Nonce makes every join differ from the last, which makes it a rebalance.
 	Nonce     string        `json:"nonce"`
 	Process   string        `json:"process"`
+	HashID    string        `json:"hashId,omitempty"`
+	Backup    bool          `json:"backup,omitzero"`
 	Capacity  int           `json:"capacity"`
 	Warm      []int         `json:"warm,omitempty"`
 	Positions map[int]int64 `json:"positions,omitempty"`

@@ -14,9 +14,6 @@ import (
 )
 
 const (
-	// fullCommitInterval is how often idle tasks commit too, so that their
-	// offsets and the transactional id do not expire.
-	fullCommitInterval = time.Hour
 	// partingPatience bounds the requests of a worker that is about to stop anyway.
 	partingPatience    = 2 * time.Second
 	lastCommitPatience = 30 * time.Second
@@ -30,7 +27,7 @@ func (w *Worker) untilCommit() time.Duration {
 }
 
 func (w *Worker) commitIsDue() bool {
-	if slices.ContainsFunc(w.tasks, (*hosted).leaving) || time.Since(w.lastFull) > fullCommitInterval {
+	if slices.ContainsFunc(w.tasks, (*hosted).leaving) || time.Since(w.lastFull) > w.IdleCommitInterval {
 		return true
 	}
 	if w.untilCommit() > 0 {
@@ -44,7 +41,7 @@ func (w *Worker) commitIsDue() bool {
 func (w *Worker) commit(ctx context.Context) error {
 	var (
 		now               = w.Now()
-		full              = time.Since(w.lastFull) > fullCommitInterval
+		full              = time.Since(w.lastFull) > w.IdleCommitInterval
 		committing        []*hosted
 		output, changelog []wire.Batch
 		offsets           = map[wire.TopicPartition]wire.Offset{}

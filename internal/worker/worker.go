@@ -5,6 +5,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -33,6 +34,9 @@ type Config struct {
 	// CommitInterval applies while the tasks keep up, and BacklogInterval while they do not.
 	CommitInterval, BacklogInterval time.Duration
 	Logger                          *slog.Logger
+	// IdleCommitInterval is how often idle tasks commit too, so that their offsets
+	// and the transactional id do not expire. Zero is an hour.
+	IdleCommitInterval time.Duration
 	// OnCommit and OnAbort are called on the worker's goroutine.
 	OnCommit func(map[wire.TopicPartition]wire.Offset)
 	OnAbort  func()
@@ -59,6 +63,7 @@ type Worker struct {
 // New returns a worker that has yet to Run.
 func New(cfg Config) *Worker {
 	w := &Worker{Config: cfg, admissions: make(chan *hosted), wake: make(chan struct{}, 1), eager: map[wire.TopicPartition]int64{}}
+	w.IdleCommitInterval = cmp.Or(cfg.IdleCommitInterval, time.Hour)
 	topics := cfg.Task.Topics
 	w.Task.Topics = func(topic string) (wire.TopicInfo, error) {
 		defer w.activity.pause()() // waiting for Kafka is not being stuck
