@@ -160,12 +160,11 @@ linters:
             - "$all"
             - "!$test"
             - "!${base-path}/internal/kafka/**"
-            - "!${base-path}/cluster/**"
             - "!${base-path}/plugin/goka/**"
             - "!${base-path}/test/**"
           deny:
             - pkg: github.com/IBM/sarama
-              desc: only internal/kafka, the escape hatch in cluster and the goka plugin name sarama
+              desc: only internal/kafka, the escape hatch in engine.Config and the goka plugin name sarama
         mocks:
           list-mode: lax
           files:

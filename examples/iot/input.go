@@ -1,0 +1,59 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+	"time"
+
+	"github.com/freshet-go/freshet/examples/iot/internal/sensorcsv"
+	"github.com/freshet-go/freshet/record"
+)
+
+// load returns a CSV file's readings in the order of their times.
+func load(path string) ([]record.Record[string, Reading], error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	rows, err := sensorcsv.Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	readings := make([]record.Record[string, Reading], len(rows))
+	for i, row := range rows {
+		readings[i] = record.Record[string, Reading]{Key: row.Sensor, Value: Reading{row.Temperature}, Time: row.Time}
+	}
+	return readings, nil
+}
+
+// simulate returns half an hour of readings from a small fleet, the same on every run.
+func simulate() (readings []record.Record[string, Reading]) {
+	fleet := []struct {
+		sensor      string
+		base, swing float64
+		period      time.Duration
+	}{
+		{"attic", 27, 5, 60 * time.Minute},
+		{"boiler", 55, 12, 10 * time.Minute},
+		{"cellar", 12, 1, 40 * time.Minute},
+		{"freezer", -18, 3, 8 * time.Minute},
+		{"greenhouse", 26, 7, 30 * time.Minute},
+		{"kitchen", 22, 9, 120 * time.Minute},
+		{"office", 21, 1.5, 20 * time.Minute},
+		{"server-room", 28, 3, 15 * time.Minute},
+	}
+	start := time.Date(2026, time.June, 1, 9, 0, 0, 0, time.UTC)
+	noise := rand.New(rand.NewPCG(1, 2))
+	for elapsed := time.Duration(0); elapsed < 30*time.Minute; elapsed += time.Second {
+		for _, s := range fleet {
+			temperature := s.base + s.swing*math.Sin(2*math.Pi*elapsed.Seconds()/s.period.Seconds()) + 0.3*noise.NormFloat64()
+			readings = append(readings, record.Record[string, Reading]{
+				Key: s.sensor, Value: Reading{math.Round(100*temperature) / 100}, Time: start.Add(elapsed),
+			})
+		}
+	}
+	return readings
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+)
+
+const maxPartitions = 256
+
+type options struct {
+	input         string
+	window, grace time.Duration
+	threshold     float64
+	partitions    int
+	brokers       []string
+	json          bool
+}
+
+// parseOptions reads the command line. For -h it writes the usage to help and
+// returns flag.ErrHelp.
+func parseOptions(args []string, help io.Writer) (o options, err error) {
+	flags := flag.NewFlagSet("iot", flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	flags.StringVar(&o.input, "input", "", "CSV `file` with the columns sensor, time and temperature; times without a zone are UTC (default: a simulated fleet)")
+	flags.DurationVar(&o.window, "window", time.Minute, "length of a window, such as 30s, 5m or 24h")
+	flags.DurationVar(&o.grace, "grace", 10*time.Second, "how long a window waits for late readings")
+	flags.Float64Var(&o.threshold, "threshold", 30, "count the readings strictly above this `temperature`")
+	flags.IntVar(&o.partitions, "partitions", 6, "`number` of partitions in each topic")
+	flags.BoolVar(&o.json, "json", false, "print one JSON object for each sensor and window")
+	flags.Func("brokers", "Kafka brokers as `host:port,...`; the run removes the topics it makes (default: an embedded broker)", func(list string) error {
+		if o.brokers = strings.Fields(strings.ReplaceAll(list, ",", " ")); len(o.brokers) == 0 {
+			return errors.New("give host:port, or leave the flag out for an embedded broker")
+		}
+		return nil
+	})
+
+	switch err := flags.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		fmt.Fprintln(help, "Summarizes temperature readings by sensor and window, through Kafka.\n\nUsage: iot [flags]")
+		flags.SetOutput(help)
+		flags.PrintDefaults()
+		return o, err
+	case err != nil:
+		return o, fmt.Errorf("%w (durations are written like 90s, 5m or 24h; -h lists the flags)", err)
+	case flags.NArg() > 0:
+		return o, fmt.Errorf("unexpected argument %q: name a file with -input", flags.Arg(0))
+	case o.window <= 0 || o.window%time.Millisecond != 0:
+		return o, fmt.Errorf("-window %v: give a whole number of milliseconds, at least 1ms", o.window)
+	case o.grace < 0 || o.grace%time.Millisecond != 0:
+		return o, fmt.Errorf("-grace %v: give a whole number of milliseconds, or 0", o.grace)
+	case math.IsNaN(o.threshold) || math.IsInf(o.threshold, 0):
+		return o, fmt.Errorf("-threshold %v: give a number like 30 or -2.5", o.threshold)
+	case o.partitions < 1 || o.partitions > maxPartitions:
+		return o, fmt.Errorf("-partitions %d: give a number from 1 to %d", o.partitions, maxPartitions)
+	}
+	return o, nil
+}
