@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/freshet-go/freshet/engine"
+	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/kafkatest"
 )
 
@@ -160,8 +161,10 @@ func TestAStuckCallbackLosesItsPartitions(t *testing.T) {
 }
 
 func TestAHalfRestoredTaskCanLeaveAndComeBack(t *testing.T) {
-	const keys = 20_000
+	const keys = 2000
 	r := newRig(t, 1)
+	// Small batches, so that the restore takes several fetches.
+	r.check(r.admin.Create(r.ctx, kafka.TopicSpec{Name: r.changelog(), Partitions: 1, Settings: map[string]string{"max.message.bytes": "10000"}}))
 	r.send(keys, 1)
 	cfg := r.config()
 	cfg.AcceptableLag = 1
@@ -175,7 +178,7 @@ func TestAHalfRestoredTaskCanLeaveAndComeBack(t *testing.T) {
 	coldCfg := cfg
 	coldCfg.StateDir, coldCfg.Memory.Fetch = t.TempDir(), 1
 	coldCfg.OnRestore = func(p engine.Restore) {
-		if p.Records > 0 {
+		if p.Records > 0 && p.Next < p.End {
 			pause()
 		}
 	}

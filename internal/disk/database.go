@@ -215,7 +215,7 @@ func (d *Database) Flush() error {
 
 func (d *Database) close() error {
 	// A failed database may never let go, and is then left to the process's end.
-	const patience = 5 * time.Second
+	const patience = 2 * time.Second
 	err := d.Flush()
 	closed := make(chan error, 1)
 	go func() {

@@ -195,3 +195,19 @@ func TestAFullDiskIsAClearErrorAndKeepsWhatWasThere(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestADiskThatFillsUnderTheManifestDoesNotEndTheProcess(t *testing.T) {
+	t.Parallel()
+	var full atomic.Bool
+	dir := open(t, Config{Path: t.TempDir(), FS: errorfs.Wrap(vfs.Default, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if full.Load() && op.Kind == errorfs.OpFileWrite && strings.Contains(op.Path, "MANIFEST") {
+			return syscall.ENOSPC
+		}
+		return nil
+	}))})
+	full.Store(true)
+	check(t, dir.Write(set("k", "v")))
+	if err := dir.Close(); !errors.Is(err, ErrFull) {
+		t.Errorf("got %v", err)
+	}
+}

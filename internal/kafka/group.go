@@ -69,7 +69,8 @@ type member struct {
 	client      *Client
 	participant Participant
 	id          string
-	generation  int32 // the last one joined
+	confirmedID string // the ID under which a rebalance last completed
+	generation  int32  // the last one joined
 	lease       *groupLease
 }
 
@@ -105,6 +106,13 @@ func (m *member) check(code sarama.KError) error {
 	case sarama.ErrUnknownMemberId:
 		m.id, m.generation = "", -1
 		m.loseLease("its session timed out")
+	case sarama.ErrFencedInstancedId:
+		// A coordinator that fails over before a rebalance completes forgets the ID it gave out.
+		if m.id != "" && m.id != m.confirmedID {
+			m.id, m.generation = "", -1
+			m.loseLease("the coordinator forgot it")
+			return transient{code}
+		}
 	case sarama.ErrInconsistentGroupProtocol, sarama.ErrGroupIDNotFound:
 		return transient{fmt.Errorf("waiting for members of another kind, such as Kafka Streams, to leave the group: %w", code)}
 	case sarama.ErrInvalidSessionTimeout:
@@ -134,6 +142,7 @@ func (m *member) rebalance(ctx context.Context) error {
 	if m.lease == nil {
 		m.lease = newGroupLease(ctx)
 	}
+	m.confirmedID = m.id
 	m.renew(asked)
 	return m.participant.Accept(m.lease, share)
 }
@@ -242,7 +251,10 @@ func (m *member) heartbeat(ctx context.Context) error {
 				case sarama.ErrIllegalGeneration:
 					m.loseLease("it missed a rebalance")
 					rejoin, err = true, nil
-				case sarama.ErrRebalanceInProgress, sarama.ErrUnknownMemberId:
+				case sarama.ErrRebalanceInProgress:
+					m.renew(asked)
+					rejoin, err = true, nil
+				case sarama.ErrUnknownMemberId:
 					rejoin, err = true, nil
 				}
 				return err

@@ -118,6 +118,20 @@ func TestAnEvictedMemberLosesItsLeaseAndJoinsAgain(t *testing.T) {
 	}
 }
 
+func TestAMemberThatANewCoordinatorNeverHeardOfIsNotFenced(t *testing.T) {
+	t.Parallel()
+	broker := fake(t)
+	broker.ControlKey(int16(kmsg.SyncGroup), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response := request.ResponseKind().(*kmsg.SyncGroupResponse)
+		response.ErrorCode = kerr.FencedInstanceID.Code
+		return response, nil, true
+	})
+	member := participate(t, dial(t, Config{Brokers: broker.ListenAddrs()}), "group", "a")
+	if _, joined := <-member.leases; !joined {
+		t.Errorf("the member ended with %v", <-member.ended)
+	}
+}
+
 func TestALeaseThatMayHaveLapsedWaitsToBeConfirmed(t *testing.T) {
 	t.Parallel()
 	lease := newGroupLease(t.Context())
