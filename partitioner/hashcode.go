@@ -62,11 +62,11 @@ func hashString(s string) (h int32) {
 	return h
 }
 
-// SelectByHashCode is Spring Cloud Stream's default selector. It is not quite
+// selectByHashCode is Spring Cloud Stream's default selector. It is not quite
 // the hash's remainder: the one hash with no absolute value goes to partition 0.
-func SelectByHashCode[K JavaKey](key K, numPartitions int32) int32 {
+func selectByHashCode[K JavaKey](key K, numPartitions int32) int32 {
 	hash := JavaHashCode(key)
-	if hash == math.MinInt32 || numPartitions <= 0 {
+	if hash == math.MinInt32 {
 		return 0
 	}
 	return max(hash, -hash) % numPartitions
@@ -79,5 +79,5 @@ type byJavaHashCode struct{}
 
 func (byJavaHashCode) String() string { return "Java's hashCode" }
 func (byJavaHashCode) Partition(key []byte, n int32) (int32, bool) {
-	return SelectByHashCode(string(key), n), true
+	return selectByHashCode(string(key), n), true
 }
