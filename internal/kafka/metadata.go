@@ -102,7 +102,8 @@ func (c *Client) layoutAt(ctx context.Context, addr, topic string) (topicLayout,
 	if found.Err == sarama.ErrUnknownTopicOrPartition {
 		return topicLayout{}, wire.ErrUnknownTopic
 	}
-	if err := (access{operation: "Describe", topic: topic}).check(found.Err); err != nil {
+	// Either right implies Describe, which alone would only lead to the next refusal.
+	if err := (access{operation: "Read or Write", topic: topic}).check(found.Err); err != nil {
 		return topicLayout{}, err
 	}
 	if len(found.Partitions) == 0 {

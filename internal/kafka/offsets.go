@@ -37,7 +37,7 @@ func (c *Client) listOffset(ctx context.Context, tp wire.TopicPartition, which i
 			return errIncomplete
 		}
 		offset = block.Offset
-		return access{operation: "Describe", topic: tp.Topic}.check(block.Err)
+		return access{operation: "Read", topic: tp.Topic}.check(block.Err)
 	})
 	return offset, err
 }

@@ -64,6 +64,13 @@ func Topics(ctx context.Context, cfg Config) (*graph.Plan, *Catalog, error) {
 		return nil, nil, err
 	}
 
+	for _, global := range plan.Globals {
+		// Only a restore after a long absence reads the settings, which is late to learn of a missing ACL.
+		if _, err := cfg.Admin.Describe(ctx, global.Topic); err != nil {
+			return nil, nil, err
+		}
+	}
+
 	infos := make([]wire.TopicInfo, len(plan.Internal))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, topic := range plan.Internal {
