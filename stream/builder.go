@@ -8,6 +8,10 @@
 // its aggregate. After a failure they may see a record again.
 package stream
 
+// Go compiles every plain method of Stream[K, V] for each K and V that a program
+// uses, but a generic method or a function only where it is called. So whatever
+// reaches a store or a topic is one of those, even if all that it is generic in is its name.
+
 import (
 	"errors"
 	"fmt"

@@ -52,12 +52,12 @@ func (g Cogrouped[K, A]) StartingWith(first func(K) A) Cogrouped[K, A] {
 }
 
 // Aggregate returns the table of each key's aggregate.
-func (g Cogrouped[K, A]) Aggregate(store materialized.Materialized[A]) Table[K, A] {
-	return g.aggregate(g.b.at("Aggregate"), spec.Open(store))
+func (g Cogrouped[K, A]) Aggregate[M materialized.Materialized[A]](store M) Table[K, A] {
+	return aggregate(g, g.b.at("Aggregate"), spec.Open(materialized.Materialized[A](store)))
 }
 
-func (g Cogrouped[K, A]) aggregate(c call, kept option.Store[A]) Table[K, A] {
-	aggregation, parents, at := g.connect(c, kept, state.KeyValue, nil)
+func aggregate[K, A any](g Cogrouped[K, A], c call, kept option.Store[A]) Table[K, A] {
+	aggregation, parents, at := connect(g, c, kept, state.KeyValue, nil)
 	t := newTable(g.b, kept.Name, aggregation.Serdes, at)
 	t.answersLookups, t.knowsOld = true, true
 	t.node = c.add(graph.Node{
@@ -67,7 +67,7 @@ func (g Cogrouped[K, A]) aggregate(c call, kept option.Store[A]) Table[K, A] {
 }
 
 // connect brings the members' keys together, where the first that has not moved has them.
-func (g Cogrouped[K, A]) connect(c call, kept option.Store[A], layout state.Layout, w *windowing) (a operator.Aggregation[K, A], parents []*graph.Node, at placed) {
+func connect[K, A any](g Cogrouped[K, A], c call, kept option.Store[A], layout state.Layout, w *windowing) (a operator.Aggregation[K, A], parents []*graph.Node, at placed) {
 	var keys serde.Serde[K]
 	for _, m := range slices.Backward(g.members) {
 		if m.keys != nil {

@@ -41,7 +41,7 @@ func (t Table[K, V]) joinForeignKey[F, V2, R any](c call, other Table[F, V2], fo
 	if next.node = t.node; !c.owns(other.b) {
 		return next
 	}
-	t, other = t.storedUnless(c, t.answersLookups), other.storedUnless(c, other.answersLookups)
+	t, other = storedUnless(t, c, t.answersLookups), storedUnless(other, c, other.answersLookups)
 	t.needOld()
 	via := spec.Open(c.only(options))
 	via.Serdes = via.Or(other.serdes)

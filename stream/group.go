@@ -31,43 +31,43 @@ func (s Stream[K, V]) GroupBy[K2 any](keyOf func(K, V) K2, options ...repartitio
 	return s.selectKey("GroupBy", keyOf).GroupByKey(options...)
 }
 
-// records returns the grouped records, where target has their keys.
-func (g Grouped[K, V]) records(c call, store string, target placed) Stream[K, V] {
+// groupedRecords returns the grouped records, where target has their keys.
+func groupedRecords[K, V any](g Grouped[K, V], c call, store string, target placed) Stream[K, V] {
 	if g.via.Name == "" {
-		return g.stream.copartitioned(c, store, g.via, target)
+		return copartitioned(g.stream, c, store, g.via, target)
 	}
 	for _, known := range *g.shared {
 		if known.placed.agrees(target) {
 			return known
 		}
 	}
-	made := g.stream.copartitioned(c, store, g.via, target)
+	made := copartitioned(g.stream, c, store, g.via, target)
 	*g.shared = append(*g.shared, made)
 	return made
 }
 
 // Count counts each key's records.
 func (g Grouped[K, V]) Count[M materialized.Store[int64]](store M) Table[K, int64] {
-	return g.counting().aggregate(g.stream.b.at("Count"), withSerde(store, serde.Int64()))
+	return aggregate(counting(g), g.stream.b.at("Count"), withSerde(store, serde.Int64()))
 }
 
 // Reduce combines each key's values, starting from its first.
 func (g Grouped[K, V]) Reduce[M materialized.Store[V]](combine func(V, V) V, store M) Table[K, V] {
 	c := g.stream.b.at("Reduce")
-	return g.reducing(c, combine).aggregate(c, withSerde(store, g.stream.serdes.Value))
+	return aggregate(reducing(g, c, combine), c, withSerde(store, g.stream.serdes.Value))
 }
 
 // Aggregate adds each key's values to an aggregate that starts as the zero value.
 func (g Grouped[K, V]) Aggregate[A any](add func(A, V) A, store materialized.Materialized[A]) Table[K, A] {
 	c := g.stream.b.at("Aggregate")
-	return g.adding(c, add).aggregate(c, spec.Open(store))
+	return aggregate(g.adding(c, add), c, spec.Open(store))
 }
 
 // Fold is Aggregate in full: first gives a key's first aggregate, and add sees
 // the key and can delete the aggregate by returning false.
 func (g Grouped[K, V]) Fold[A any](first func(K) A, add func(K, A, V) (A, bool), store materialized.Materialized[A]) Table[K, A] {
 	c := g.stream.b.at("Fold")
-	return g.folding(c, first, add).aggregate(c, spec.Open(store))
+	return aggregate(g.folding(c, first, add), c, spec.Open(store))
 }
 
 // member is one grouped stream of an aggregation, with its value type out of sight.
@@ -82,7 +82,7 @@ type member[K, A any] struct {
 func (g Grouped[K, V]) cogroup[A any](fold operator.Fold[K, V, A]) Cogrouped[K, A] {
 	m := member[K, A]{keys: g.stream.serdes.Key, placed: g.stream.placed, identity: g.shared}
 	m.connect = func(c call, topic string, target placed, w *windowing) connection[K, A] {
-		records, fold := g.records(c, topic, target), fold
+		records, fold := groupedRecords(g, c, topic, target), fold
 		fold.In, fold.Values = records.port, records.serdes.Value
 		if w != nil {
 			fold.Late = g.late(w).port
@@ -95,11 +95,11 @@ func (g Grouped[K, V]) cogroup[A any](fold operator.Fold[K, V, A]) Cogrouped[K, 
 	return Cogrouped[K, A]{b: g.stream.b, members: []member[K, A]{m}}
 }
 
-func (g Grouped[K, V]) counting() Cogrouped[K, int64] {
+func counting[K, V any](g Grouped[K, V]) Cogrouped[K, int64] {
 	return g.cogroup(operator.Fold[K, V, int64]{Add: func(_ K, count int64, _ bool, _ V) (int64, bool) { return count + 1, true }})
 }
 
-func (g Grouped[K, V]) reducing(c call, combine func(V, V) V) Cogrouped[K, V] {
+func reducing[K, V any](g Grouped[K, V], c call, combine func(V, V) V) Cogrouped[K, V] {
 	c.needFuncs(combine)
 	return g.cogroup(operator.Fold[K, V, V]{Adopts: true, Add: func(_ K, sofar V, begun bool, value V) (V, bool) {
 		return reduce(combine, sofar, begun, value), true

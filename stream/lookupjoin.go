@@ -34,9 +34,9 @@ func (s Stream[K, V]) joinTable[T, R any](c call, table Table[K, T], outer bool,
 	if !c.owns(table.b) {
 		return joined[R](s)
 	}
-	table = table.storedUnless(c, table.answersLookups)
+	table = storedUnless(table, c, table.answersLookups)
 	s.serdes.Key = table.serdes.Key
-	s = s.copartitioned(c, table.name+"-join", spec.Open(c.only(options)), table.placed)
+	s = copartitioned(s, c, table.name+"-join", spec.Open(c.only(options)), table.placed)
 	next := joined[R](s)
 	next.node = c.add(graph.Node{Keyed: true, Lookups: []*graph.Node{table.node}, Wire: operator.JoinTable(s.port, table.ports, outer, join, next.port)}, s.node)
 	return next
@@ -70,12 +70,12 @@ func (s Stream[K, V]) joinGlobal[G, T, R any](c call, table GlobalTable[G, T], k
 // join with a versioned table, it gives that table's updates time to arrive.
 //
 // If the key has changed it repartitions first, as that would undo the order.
-func (s Stream[K, V]) Reorder(name string, grace time.Duration, options ...repartitioned.Repartitioned[K, V]) Stream[K, V] {
-	c := s.b.at("Reorder")
+func (s Stream[K, V]) Reorder[N ~string](named N, grace time.Duration, options ...repartitioned.Repartitioned[K, V]) Stream[K, V] {
+	c, name := s.b.at("Reorder"), string(named)
 	c.needName(name)
 	millis, err := timing.Millis("the grace", grace, 0)
 	c.fail(err)
-	s = s.copartitioned(c, name, spec.Open(c.only(options)), placed{})
+	s = copartitioned(s, c, name, spec.Open(c.only(options)), placed{})
 	next, stored := derive[K, V](s), c.keep(name+"-Buffer", state.KeyValue, s.serdes)
 	next.node = c.add(graph.Node{
 		Name: name, Detail: "grace " + grace.String(), Stores: []*flow.Store{stored.Store}, Wire: operator.Reorder(s.port, stored, millis, next.port),

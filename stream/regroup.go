@@ -42,7 +42,7 @@ func (t Table[K, V]) GroupBy[K2, V2 any](regroup func(K, V) (K2, V2), options ..
 	via.Serdes = via.Or(codec.Serdes[K2, V2]{Key: carried[K2](t.serdes.Key), Value: carried[V2](t.serdes.Value)})
 	c.needSerde(via.Key, "key", "pass repartitioned.With")
 	c.needSerde(via.Value, "value", "pass repartitioned.With")
-	t = t.storedUnless(c, t.knowsOld)
+	t = storedUnless(t, c, t.knowsOld)
 	t.needOld()
 	return GroupedTable[K2, V2]{t.b, via, func(topic string) (*graph.Node, *operator.Stream[K2, operator.Change[V2]]) {
 		port := new(operator.Stream[K2, operator.Change[V2]])
@@ -89,7 +89,7 @@ func (g GroupedTable[K, V]) aggregate[A any](c call, first func(K) A, add func(K
 	}
 	changes := *g.shared
 	if changes.node == nil {
-		changes = g.repartition(c, cmp.Or(g.via.Name, kept.Name))
+		changes = repartitionChanges(g, c, cmp.Or(g.via.Name, kept.Name))
 	}
 	if g.via.Name != "" {
 		*g.shared = changes
@@ -98,10 +98,10 @@ func (g GroupedTable[K, V]) aggregate[A any](c call, first func(K) A, add func(K
 	only := member[K, A]{keys: g.via.Key, placed: changes.placed, connect: func(call, string, placed, *windowing) connection[K, A] {
 		return connection[K, A]{fold, changes.node, changes.placed}
 	}}
-	return Cogrouped[K, A]{b: g.b, members: []member[K, A]{only}, first: first}.aggregate(c, kept)
+	return aggregate(Cogrouped[K, A]{b: g.b, members: []member[K, A]{only}, first: first}, c, kept)
 }
 
-func (g GroupedTable[K, V]) repartition(c call, name string) changeStream[K, V] {
+func repartitionChanges[K, V any](g GroupedTable[K, V], c call, name string) changeStream[K, V] {
 	c.needName(name)
 	topic := name + "-repartition"
 	to := option.Sink[K, operator.Change[V]]{Serdes: codec.Serdes[K, operator.Change[V]]{Key: g.via.Key, Value: operator.ChangeSerde(g.via.Value)}}

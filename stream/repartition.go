@@ -36,22 +36,22 @@ func (p placed) and(other placed) placed {
 // Repartition moves each record to its key's partition, through the internal
 // topic <application>-<name>-repartition. Groupings and joins do that themselves
 // after a change of key; this is for processors, and for other partition counts.
-func (s Stream[K, V]) Repartition(name string, options ...repartitioned.Repartitioned[K, V]) Stream[K, V] {
+func (s Stream[K, V]) Repartition[N ~string](name N, options ...repartitioned.Repartitioned[K, V]) Stream[K, V] {
 	c := s.b.at("Repartition")
-	c.needName(name)
-	return s.repartition(c, name, spec.Open(c.only(options)), placed{})
+	c.needName(string(name))
+	return repartition(s, c, string(name), spec.Open(c.only(options)), placed{})
 }
 
 // copartitioned returns s with every key where target has it, repartitioning only if it must.
-func (s Stream[K, V]) copartitioned(c call, name string, via option.Repartition[K, V], target placed) Stream[K, V] {
+func copartitioned[K, V any](s Stream[K, V], c call, name string, via option.Repartition[K, V], target placed) Stream[K, V] {
 	if s.placed.moved || !s.placed.agrees(target) || via.Partitions != nil || via.Partitioner != nil {
-		return s.repartition(c, name, via, target)
+		return repartition(s, c, name, via, target)
 	}
 	s.serdes = via.Or(s.serdes)
 	return s
 }
 
-func (s Stream[K, V]) repartition(c call, name string, via option.Repartition[K, V], target placed) Stream[K, V] {
+func repartition[K, V any](s Stream[K, V], c call, name string, via option.Repartition[K, V], target placed) Stream[K, V] {
 	if via.Name != "" {
 		c.needName(via.Name)
 	}

@@ -36,14 +36,14 @@ func (w SessionWindowed[K, V]) Late() Stream[K, V] { return w.grouped.lateRecord
 // Count counts each session's records.
 func (w SessionWindowed[K, V]) Count[M materialized.Store[int64], WK window.Key[K]](store M) Table[WK, int64] {
 	sum := func(into int64, _ bool, from int64) int64 { return into + from }
-	return w.grouped.counting().aggregateWindows[WK](w.grouped.stream.b.at("Count"), w.windows, w.final, sum, withSerde(store, serde.Int64()))
+	return counting(w.grouped).aggregateWindows[WK](w.grouped.stream.b.at("Count"), w.windows, w.final, sum, withSerde(store, serde.Int64()))
 }
 
 // Reduce combines each session's values, and sessions with each other.
 func (w SessionWindowed[K, V]) Reduce[M materialized.Store[V], WK window.Key[K]](combine func(V, V) V, store M) Table[WK, V] {
 	c := w.grouped.stream.b.at("Reduce")
 	merge := func(into V, begun bool, from V) V { return reduce(combine, into, begun, from) }
-	return w.grouped.reducing(c, combine).aggregateWindows[WK](c, w.windows, w.final, merge, withSerde(store, w.grouped.stream.serdes.Value))
+	return reducing(w.grouped, c, combine).aggregateWindows[WK](c, w.windows, w.final, merge, withSerde(store, w.grouped.stream.serdes.Value))
 }
 
 // Aggregate adds each session's values to an aggregate that starts as the zero value.

@@ -14,21 +14,21 @@ import (
 
 // To writes the stream to a topic, which must exist. Without options it uses
 // the serdes that the stream carries.
-func (s Stream[K, V]) To(topic string, options ...produced.Produced[K, V]) {
+func (s Stream[K, V]) To[N ~string](topic N, options ...produced.Produced[K, V]) {
 	c := s.b.at("To")
-	c.fail(codec.CheckName("topic name", topic))
-	s.sink(c, topic, func(*flow.Msg[K, V]) string { return topic }, options)
+	c.fail(codec.CheckName("topic name", string(topic)))
+	sink(s, c, string(topic), func(*flow.Msg[K, V]) string { return string(topic) }, options)
 }
 
 // ToTopicOf writes each record to the topic that topicOf names. One that does
 // not exist fails the record.
-func (s Stream[K, V]) ToTopicOf(topicOf func(record.Record[K, V]) string, options ...produced.Produced[K, V]) {
+func (s Stream[K, V]) ToTopicOf[N ~string](topicOf func(record.Record[K, V]) N, options ...produced.Produced[K, V]) {
 	c := s.b.at("ToTopicOf")
 	c.needFuncs(topicOf)
-	s.sink(c, "", func(m *flow.Msg[K, V]) string { return topicOf(m.Record()) }, options)
+	sink(s, c, "", func(m *flow.Msg[K, V]) string { return string(topicOf(m.Record())) }, options)
 }
 
-func (s Stream[K, V]) sink(c call, topic string, topicOf func(*flow.Msg[K, V]) string, options []produced.Produced[K, V]) {
+func sink[K, V any](s Stream[K, V], c call, topic string, topicOf func(*flow.Msg[K, V]) string, options []produced.Produced[K, V]) {
 	to := spec.Open(c.only(options))
 	to.Serdes = to.Or(s.serdes)
 	c.needSerde(to.Key, "key", "pass produced.With")

@@ -26,7 +26,7 @@ func (b *Builder) Table[K, V any, M materialized.Store[V]](topic string, options
 	c := b.at("Table")
 	updates := c.source(topic, options)
 	updates.node.Source.Table = true
-	return updates.materialize(c, storeOptions[V](store), true)
+	return materialize(updates, c, storeOptions[V](store), true)
 }
 
 // GlobalTable is a table of which every instance has all the rows, so that a

@@ -55,8 +55,8 @@ func (s Stream[K, V]) joinStream[V2, R any](c call, other Stream[K, V2], leftOut
 	if s.placed.moved {
 		target = other.placed
 	}
-	s = s.copartitioned(c, name+"-left", via, target)
-	other = other.copartitioned(c, name+"-right", option.Repartition[K, V2]{}, s.placed)
+	s = copartitioned(s, c, name+"-left", via, target)
+	other = copartitioned(other, c, name+"-right", option.Repartition[K, V2]{}, s.placed)
 
 	// The stores have Kafka Streams' names, so that its changelogs are met, and refused, in a takeover.
 	this, that := name+"-this-join-store", name+"-other-join-store"

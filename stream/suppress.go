@@ -61,7 +61,8 @@ func (s Suppression) FailWhenFull() Suppression {
 
 // Suppress holds updates back and emits only the last of each key. Directly
 // after a windowed aggregation, EmitFinal does the same with no second store.
-func (t Table[K, V]) Suppress(name string, until Suppression) Table[K, V] {
+func (t Table[K, V]) Suppress[N ~string](named N, until Suppression) Table[K, V] {
+	name := string(named)
 	c, next := t.b.at("Suppress"), newTable(t.b, name, t.serdes, t.placed)
 	c.needName(name)
 	c.fail(until.err)

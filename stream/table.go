@@ -64,7 +64,7 @@ func (t Table[K, V]) needOld() {
 
 // storedUnless returns t if it can do what an operator needs, and otherwise a
 // copy of it in the store <name>-result.
-func (t Table[K, V]) storedUnless(c call, able bool) Table[K, V] {
+func storedUnless[K, V any](t Table[K, V], c call, able bool) Table[K, V] {
 	if able || t.copied == nil {
 		return t
 	}
@@ -73,7 +73,7 @@ func (t Table[K, V]) storedUnless(c call, able bool) Table[K, V] {
 			c.needValueSerde(t.serdes.Value)
 			return t
 		}
-		t.copied.table = new(t.materialize(c, option.Store[V]{Name: t.name + "-result"}))
+		t.copied.table = new(materializeTable(t, c, option.Store[V]{Name: t.name + "-result"}))
 	}
 	return *t.copied.table
 }
@@ -91,26 +91,26 @@ func (s Stream[K, V]) ToTable[M materialized.Store[V]](store M, options ...repar
 	if s.serdes.Value == nil {
 		s.serdes.Value = kept.Serde
 	}
-	updates := s.copartitioned(c, kept.Name, spec.Open(c.only(options)), placed{})
+	updates := copartitioned(s, c, kept.Name, spec.Open(c.only(options)), placed{})
 	if updates.node != s.node {
 		updates.node.Source.Table = true
 	}
-	return updates.materialize(c, kept, false)
+	return materialize(updates, c, kept, false)
 }
 
 // Materialize keeps the table's rows in a store, where they can be read and are
 // not worked out again for each join.
 func (t Table[K, V]) Materialize[M materialized.Store[V]](store M) Table[K, V] {
-	return t.materialize(t.b.at("Materialize"), storeOptions[V](store))
+	return materializeTable(t, t.b.at("Materialize"), storeOptions[V](store))
 }
 
-func (t Table[K, V]) materialize(c call, kept option.Store[V]) Table[K, V] {
-	stored := t.toStream(call{c.b, "ToStream", c.site}, kept.History == nil).materialize(c, kept, false)
+func materializeTable[K, V any](t Table[K, V], c call, kept option.Store[V]) Table[K, V] {
+	stored := materialize(t.toStream(call{c.b, "ToStream", c.site}, kept.History == nil), c, kept, false)
 	stored.closing = t.closing
 	return stored
 }
 
-func (s Stream[K, V]) materialize(c call, kept option.Store[V], owned bool) Table[K, V] {
+func materialize[K, V any](s Stream[K, V], c call, kept option.Store[V], owned bool) Table[K, V] {
 	if kept.Serde == nil {
 		kept.Serde = s.serdes.Value
 	}

@@ -38,7 +38,7 @@ func (t Table[K, V]) joinTable[V2, R any](c call, other Table[K, V2], leftOuter,
 		c.fail(fmt.Errorf("table %q is placed by %v and table %q by %v, so their keys would never meet: put one through ToStream, Repartition and ToTable",
 			t.name, t.placed.by, other.name, other.placed.by))
 	}
-	t, other = t.storedUnless(c, t.answersLookups), other.storedUnless(c, other.answersLookups)
+	t, other = storedUnless(t, c, t.answersLookups), storedUnless(other, c, other.answersLookups)
 	next := t.view[R]()
 	next.name, next.versioned, next.closing = t.name+"-"+other.name, false, nil
 	next.askOld = func() { t.needOld(); other.needOld() }

@@ -32,13 +32,13 @@ func (w TimeWindowed[K, V]) Late() Stream[K, V] { return w.grouped.lateRecords(w
 
 // Count counts each window's records.
 func (w TimeWindowed[K, V]) Count[M materialized.Store[int64], WK window.Key[K]](store M) Table[WK, int64] {
-	return w.grouped.counting().aggregateWindows[WK](w.grouped.stream.b.at("Count"), w.windows, w.final, nil, withSerde(store, serde.Int64()))
+	return counting(w.grouped).aggregateWindows[WK](w.grouped.stream.b.at("Count"), w.windows, w.final, nil, withSerde(store, serde.Int64()))
 }
 
 // Reduce combines each window's values, starting from its first.
 func (w TimeWindowed[K, V]) Reduce[M materialized.Store[V], WK window.Key[K]](combine func(V, V) V, store M) Table[WK, V] {
 	c := w.grouped.stream.b.at("Reduce")
-	return w.grouped.reducing(c, combine).aggregateWindows[WK](c, w.windows, w.final, nil, withSerde(store, w.grouped.stream.serdes.Value))
+	return reducing(w.grouped, c, combine).aggregateWindows[WK](c, w.windows, w.final, nil, withSerde(store, w.grouped.stream.serdes.Value))
 }
 
 // Aggregate adds each window's values to an aggregate that starts as the zero value.

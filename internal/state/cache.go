@@ -4,8 +4,6 @@ import (
 	"reflect"
 	"unsafe"
 
-	"github.com/tidwall/btree"
-
 	"github.com/freshet-go/freshet/internal/undo"
 	"github.com/freshet-go/freshet/serde"
 )
@@ -52,7 +50,7 @@ type Cache[V any] struct {
 	entries map[string]*Entry[V]
 	dirty   []*Entry[V]
 	// ordered holds dirty[:sorted]. It is filled only when a scan needs it.
-	ordered btree.Map[string, *Entry[V]]
+	ordered keySet
 	sorted  int
 
 	// whole is whether every committed entry is cached, so that a miss needs no read.

@@ -88,5 +88,5 @@ func (c *Cache[V]) Committed() {
 	}
 	clear(c.dirty)
 	c.dirty, c.sorted = c.dirty[:0], 0
-	c.ordered.Clear()
+	c.ordered.clear()
 }

@@ -36,22 +36,23 @@ func (s Span) after(key string) Span {
 func (c *Cache[V]) Scan(span Span) iter.Seq2[*Entry[V], error] {
 	return func(yield func(*Entry[V], error) bool) {
 		for _, e := range c.dirty[c.sorted:] {
-			c.ordered.Set(e.key, e)
+			c.ordered.add(e.key)
 		}
 		c.sorted = len(c.dirty)
 
-		committed := committedRun[V]{cache: c, rest: span, size: 4}
-		changed := c.firstChanged(span)
+		committed := committedRun{disk: c.disk, ceiling: c.ceiling, rest: span, size: 4}
+		changed, more := c.ordered.first(span)
 		for {
 			stored, err := committed.peek()
 			var e *Entry[V]
 			switch {
 			case err != nil:
-			case changed != nil && (stored == nil || changed.key == stored.key || (changed.key < stored.key) != span.Reverse):
-				if stored != nil && stored.key == changed.key {
+			case more && (stored == nil || changed == stored.key || (changed < stored.key) != span.Reverse):
+				if stored != nil && stored.key == changed {
 					committed.pop()
 				}
-				e, changed = changed, c.nextChanged(span, changed.key)
+				e = c.entries[changed]
+				changed, more = c.ordered.after(span, changed)
 			case stored != nil:
 				if e = c.entries[stored.key]; e == nil {
 					// It is not admitted, so that one long scan cannot overrun the budget.
@@ -72,49 +73,16 @@ func (c *Cache[V]) Scan(span Span) iter.Seq2[*Entry[V], error] {
 	}
 }
 
-func (c *Cache[V]) firstChanged(span Span) *Entry[V] {
-	if !span.Reverse {
-		return c.seekChanged(span, span.From, false)
-	}
-	if !span.Open {
-		return c.nextChanged(span, span.To)
-	}
-	if key, e, ok := c.ordered.Max(); ok && span.holds(key) {
-		return e
-	}
-	return nil
-}
-
-func (c *Cache[V]) nextChanged(span Span, key string) *Entry[V] {
-	return c.seekChanged(span, key, true)
-}
-
-func (c *Cache[V]) seekChanged(span Span, pivot string, skipPivot bool) (found *Entry[V]) {
-	visit := func(key string, e *Entry[V]) bool {
-		if skipPivot && key == pivot {
-			return true
-		}
-		if span.holds(key) {
-			found = e
-		}
-		return false
-	}
-	if span.Reverse {
-		c.ordered.Descend(pivot, visit)
-	} else {
-		c.ordered.Ascend(pivot, visit)
-	}
-	return found
-}
-
 // committedRun reads a span of the backend in chunks that grow, so that a scan
 // which stops early reads little and a long one seeks seldom.
-type committedRun[V any] struct {
-	cache *Cache[V]
-	rest  Span
-	size  int
-	chunk []storedEntry
-	done  bool
+type committedRun struct {
+	disk *Reader
+	// ceiling is above every committed key.
+	ceiling string
+	rest    Span
+	size    int
+	chunk   []storedEntry
+	done    bool
 }
 
 type storedEntry struct {
@@ -123,9 +91,9 @@ type storedEntry struct {
 	time    int64
 }
 
-func (r *committedRun[V]) pop() { r.chunk = r.chunk[1:] }
+func (r *committedRun) pop() { r.chunk = r.chunk[1:] }
 
-func (r *committedRun[V]) peek() (*storedEntry, error) {
+func (r *committedRun) peek() (*storedEntry, error) {
 	if len(r.chunk) == 0 && !r.done {
 		if err := r.refill(); err != nil {
 			return nil, err
@@ -137,10 +105,10 @@ func (r *committedRun[V]) peek() (*storedEntry, error) {
 	return &r.chunk[0], nil
 }
 
-func (r *committedRun[V]) refill() error {
+func (r *committedRun) refill() error {
 	const mostEntries, mostBytes = 1024, 1 << 20
 	r.done = true
-	if r.rest.From >= r.cache.ceiling || !r.rest.Open && r.rest.From >= r.rest.To {
+	if r.rest.From >= r.ceiling || !r.rest.Open && r.rest.From >= r.rest.To {
 		return nil
 	}
 	var (
@@ -150,7 +118,7 @@ func (r *committedRun[V]) refill() error {
 	)
 	size := r.size
 	more := false
-	err := r.cache.disk.scan(r.rest, func(key, payload []byte, time int64) bool {
+	err := r.disk.scan(r.rest, func(key, payload []byte, time int64) bool {
 		chunk = append(chunk, storedEntry{string(key), arena.Copy(payload), time})
 		bytes += len(payload)
 		more = len(chunk) >= size || bytes >= mostBytes

@@ -23,6 +23,7 @@ var suspects = []suspect{
 	{partitioner.ByFNV1a(), "ByFNV1a", "sarama, goka"},
 	{partitioner.ByMaskedFNV1a(), "ByMaskedFNV1a", "sarama's reference partitioner"},
 	{partitioner.ByCRC32(), "ByCRC32", "librdkafka"},
+	{partitioner.ByJavaHashCode(), "ByJavaHashCode", "Spring Cloud Stream"},
 }
 
 // PlacementError says that a topic's keys are not where the topology expects them.
