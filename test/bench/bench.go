@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+// bench holds what the rows share.
+type bench struct {
+	options
+	dir      string
+	broker   *broker
+	commands map[system][]string
+	// names counts the topics and applications named so far.
+	names    int
+	inputs   map[input]string
+	expected map[work]digest
+	// windowRuns are the window row's samples, from which memory and start come too.
+	windowRuns samples
+	// starts are the times from launch to first record, on the window job.
+	starts map[system][]sample
+	// jvm lives through a row, so that it stays warm.
+	jvm *process
+}
+
+// work is a job on an input.
+type work struct {
+	*job
+	in input
+}
+
+func newBench(ctx context.Context, opts options, dir string) (*bench, error) {
+	b := &bench{
+		options: opts, dir: dir, commands: map[system][]string{},
+		inputs: map[input]string{}, expected: map[work]digest{}, starts: map[system][]sample{},
+	}
+	tools, err := findToolchain(ctx, dir, opts.javaOptions)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range opts.systems {
+		if b.commands[s], err = tools.build(ctx, s); err != nil {
+			return nil, fmt.Errorf("building the %s program: %w", s, err)
+		}
+	}
+	log.Print("built the programs; starting the broker")
+	b.broker, err = startBroker(ctx, tools.libs, dir)
+	return b, err
+}
+
+func (b *bench) name(kind string) string {
+	b.names++
+	return fmt.Sprintf("%s%d", kind, b.names)
+}
+
+// topicOf returns the topic that holds an input, and writes it at the first call.
+func (b *bench) topicOf(ctx context.Context, in input) (string, error) {
+	if topic, ok := b.inputs[in]; ok {
+		return topic, nil
+	}
+	topic := b.name("input")
+	if err := b.broker.load(ctx, topic, "delete", in, in.readings()); err != nil {
+		return "", err
+	}
+	b.inputs[in] = topic
+	return topic, settle(ctx, in)
+}
+
+// settle writes a large input to disk now, rather than during somebody's pass.
+func settle(ctx context.Context, in input) error {
+	if in.records < 1_000_000 {
+		return nil
+	}
+	log.Printf("wrote %d records", in.records)
+	return exec.CommandContext(ctx, "sync").Run()
+}
+
+func (b *bench) expect(w work) digest {
+	if _, ok := b.expected[w]; !ok {
+		b.expected[w] = w.expected(w.in)
+	}
+	return b.expected[w]
+}
+
+// processOf returns the row's JVM, or a new process of a Go program. Its profiles are named after label.
+func (b *bench) processOf(s system, label string) (p *process, err error) {
+	if s == streams && b.jvm != nil {
+		return b.jvm, b.jvm.resetPeak()
+	}
+	command := b.commands[s]
+	if s == freshet && b.profiles != "" {
+		command = slices.Concat(command, []string{"-profile", filepath.Join(b.profiles, label)})
+	}
+	if p, err = launch(command, filepath.Join(b.dir, string(s)+".log")); s == streams {
+		b.jvm = p
+	}
+	return p, err
+}
+
+// release ends a pass's process, unless it is the JVM and has done well.
+func (b *bench) release(p *process, failure error) {
+	if p != b.jvm {
+		p.kill()
+	} else if failure != nil {
+		b.endJVM()
+	}
+}
+
+func (b *bench) endJVM() {
+	if b.jvm != nil {
+		b.jvm.kill()
+		b.jvm = nil
+	}
+}

@@ -1,0 +1,46 @@
+package main
+
+import "context"
+
+// growthRows run Freshet on an input and on a tenth of it.
+var growthRows = []row{
+	{name: "10x-records", measure: growthRow(windowJob, readings.scaled(2))},
+	{name: "10x-keys", measure: growthRow(bigStateJob, manyKeys)},
+	{name: "10x-windows", measure: growthRow(windowJob, input{records: 4_000_000, keys: 2_000_000, manyKeys: true, oneWindow: true})},
+}
+
+// growth is what ten times the input costs.
+type growth struct {
+	Small figures `json:"small"`
+	Large figures `json:"large"`
+	// Time and CPU are the large input's over the small one's. Linear growth gives 10.
+	Time float64 `json:"time"`
+	CPU  float64 `json:"cpu,omitzero"`
+}
+
+func growthRow(j *job, large input) func(context.Context, *bench, *result) {
+	return func(ctx context.Context, b *bench, r *result) {
+		r.Unit = recordsPerSecond.unit
+		var sizes []figures
+		for _, size := range []struct {
+			suffix string
+			share  float64
+		}{{"-small", 0.1}, {"-large", 1}} {
+			all := b.hold(ctx, contest{
+				label: r.Workload + size.suffix, work: work{j, large.scaled(b.scale * size.share)},
+				systems: []system{freshet}, measure: (*trial).throughput,
+			})
+			if r.fail(all); len(all.of[freshet]) == 0 {
+				return
+			}
+			sizes = append(sizes, summarize(all.of[freshet], recordsPerSecond))
+		}
+		g := growth{Small: sizes[0], Large: sizes[1]}
+		records := float64(g.Large.Records) / float64(g.Small.Records)
+		g.Time = records * g.Small.Median / g.Large.Median
+		if g.Small.CPUNanos > 0 {
+			g.CPU = records * g.Large.CPUNanos / g.Small.CPUNanos
+		}
+		r.Growth = &g
+	}
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/wire"
+	"github.com/freshet-go/freshet/test/bench/internal/pass"
+)
+
+const (
+	latencyRate   = 20_000 // records a second
+	latencyCommit = 100 * time.Millisecond
+	// burst is the number of records that are due together.
+	burst = 40
+)
+
+// due is when a record is to be sent, from the start of the feed.
+func due(index int) time.Duration {
+	return time.Duration(index-index%burst) * time.Second / latencyRate
+}
+
+// latency feeds the map job at a steady rate. A record's latency runs from when it
+// was due, so a stalled feed hides nothing, until a read-committed reader has its result.
+func (t *trial) latency(ctx context.Context) (sample, error) {
+	t.spec.Input, t.spec.CommitMillis = t.spec.Application+"-input", latencyCommit.Milliseconds()
+	readings := slices.Collect(t.in.readings())
+	// The first burst is there beforehand, to show when the program is running.
+	if err := t.broker.load(ctx, t.spec.Input, "delete", t.in, slices.Values(readings[:burst])); err != nil {
+		return sample{}, err
+	}
+	if err := t.broker.create(ctx, t.result, "delete"); err != nil {
+		return sample{}, err
+	}
+	w, err := t.broker.newWriter(ctx, t.spec.Input, t.in)
+	if err != nil {
+		return sample{}, err
+	}
+	defer w.producer.Close(ctx)
+	// The job keeps each partition's order, so a result's position says which reading it came from.
+	var sources [partitions][]int
+	for i, r := range readings {
+		if p := partitionOf(appendKey(nil, r.key)); passesFilter(r) {
+			sources[p] = append(sources[p], i)
+		}
+	}
+	want := t.expect(t.work)
+	if _, err := t.begin(ctx); err != nil {
+		return sample{}, err
+	}
+
+	start, fed := time.Now(), make(chan error, 1)
+	go func() { fed <- feed(ctx, w, readings, start) }()
+	var latencies []time.Duration
+	received, settling := 0, len(readings)/4
+	err = t.broker.follow(ctx, t.result, offsets{}, func(offsets) bool { return received >= want.records }, func(p int32, records []wire.Record) {
+		now, count := time.Since(start), min(len(records), len(sources[p]))
+		for _, index := range sources[p][:count] {
+			if index >= settling {
+				latencies = append(latencies, now-due(index))
+			}
+		}
+		sources[p], received = sources[p][count:], received+len(records)
+	})
+	if err := errors.Join(err, <-fed, t.process.stop()); err != nil {
+		return sample{}, err
+	}
+	if _, err := t.process.await(ctx, pass.Stopped, 1); err != nil {
+		return sample{}, err
+	}
+	got, err := t.broker.digest(ctx, t.result, offsets{}, t.compare)
+	if err != nil {
+		return sample{}, err
+	}
+	if err := want.verify(got); err != nil {
+		return sample{}, err
+	}
+	slices.Sort(latencies)
+	return sample{records: t.in.records, p99: latencies[int(math.Ceil(0.99*float64(len(latencies))))-1]}, nil
+}
+
+func feed(ctx context.Context, w *writer, readings []reading, start time.Time) error {
+	for next := burst; next < len(readings); next += burst {
+		time.Sleep(due(next) - time.Since(start))
+		for _, r := range readings[next:min(next+burst, len(readings))] {
+			w.add(r)
+		}
+		if err := w.send(ctx); err != nil {
+			return err
+		}
+	}
+	return w.producer.Flush(ctx)
+}

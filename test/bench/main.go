@@ -1,0 +1,83 @@
+// Command bench measures Freshet beside Kafka Streams and goka, on an Apache Kafka
+// broker of its own. It needs Linux. docs/performance.md gives the method.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+)
+
+func main() {
+	log.SetFlags(log.Ltime)
+	if err := run(); err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	opts, err := parseOptions(os.Args[1:], os.Stderr)
+	if err != nil {
+		return err
+	}
+	if opts.chart != "" {
+		results, err := readResults(os.Stdin)
+		if err != nil {
+			return err
+		}
+		return os.WriteFile(opts.chart, []byte(chart(results)), 0o644)
+	}
+	if opts.profiles != "" {
+		if err := os.MkdirAll(opts.profiles, 0o750); err != nil {
+			return err
+		}
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "freshet-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	b, err := newBench(ctx, opts, dir)
+	if err != nil {
+		return err
+	}
+	defer b.broker.close()
+	return b.report(ctx)
+}
+
+// report prints each row as soon as it is measured. A row that fails does not stop the others.
+func (b *bench) report(ctx context.Context) error {
+	var failed []string
+	for _, row := range b.rows {
+		r := &result{Workload: row.name, Target: row.target, Scale: b.scale}
+		row.measure(ctx, b, r)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if len(r.Errors) > 0 {
+			failed = append(failed, row.name)
+		}
+		if !b.json {
+			fmt.Println(r)
+			continue
+		}
+		log.Print(r)
+		if err := json.NewEncoder(os.Stdout).Encode(r); err != nil {
+			return err
+		}
+	}
+	if len(failed) > 0 {
+		return fmt.Errorf("these rows failed: %s", strings.Join(failed, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+)
+
+type options struct {
+	rows             []row
+	systems          []system
+	runs             int
+	scale, gokaScale float64
+	json             bool
+	profiles, chart  string
+	javaOptions      []string
+}
+
+func parseOptions(args []string, usage io.Writer) (o options, err error) {
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(usage)
+	only := flags.String("only", "", "run only these comma-separated `rows`")
+	growth := flags.Bool("growth", false, "run the rows that give Freshet ten times the records, keys and open windows")
+	systems := flags.String("systems", "freshet,streams,goka,fetch", "run only these comma-separated `systems`")
+	java := flags.String("java-options", "", "further `options` for the JVM of Kafka Streams")
+	flags.IntVar(&o.runs, "runs", 3, "timed runs of each system; goka and the big-state row get a third as many, rounded up")
+	flags.Float64Var(&o.scale, "scale", 1, "`fraction` of the records")
+	flags.Float64Var(&o.gokaScale, "goka-scale", 0.1, "`fraction` of the other systems' records that goka gets")
+	flags.BoolVar(&o.json, "json", false, "print one JSON object for each row")
+	flags.StringVar(&o.profiles, "cpuprofile", "", "write Freshet's CPU and heap profiles of each row's last run into `dir`")
+	flags.StringVar(&o.chart, "chart", "", "run nothing; draw the -json output on standard input as an SVG `file`")
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	o.javaOptions = strings.Fields(*java)
+	if o.systems, err = pick(allSystems, *systems, func(s system) string { return string(s) }); err != nil {
+		return o, fmt.Errorf("-systems: %w", err)
+	}
+	switch {
+	case *only != "":
+		if o.rows, err = pick(slices.Concat(rows, growthRows), *only, func(r row) string { return r.name }); err != nil {
+			return o, fmt.Errorf("-only: %w", err)
+		}
+	case *growth:
+		o.rows, o.systems = growthRows, []system{freshet}
+	default:
+		o.rows = rows
+	}
+	switch {
+	case flags.NArg() > 0:
+		err = fmt.Errorf("unexpected argument %q: choose rows with -only", flags.Arg(0))
+	case o.runs < 1:
+		err = errors.New("-runs must be at least 1")
+	case !(o.scale > 0 && o.scale <= maxScale):
+		err = fmt.Errorf("-scale must be above 0 and at most %d", maxScale)
+	case !(o.gokaScale > 0 && o.gokaScale <= 1):
+		err = errors.New("-goka-scale must be above 0 and at most 1")
+	}
+	return o, err
+}
+
+// pick returns the choices that a comma-separated list names, in their own order.
+func pick[T any](choices []T, list string, nameOf func(T) string) (picked []T, err error) {
+	wanted := strings.Split(list, ",")
+	var names []string
+	for _, choice := range choices {
+		names = append(names, nameOf(choice))
+		if slices.Contains(wanted, nameOf(choice)) {
+			picked = append(picked, choice)
+		}
+	}
+	for _, name := range wanted {
+		if !slices.Contains(names, name) {
+			return nil, fmt.Errorf("%q is not one of %s", name, strings.Join(names, ", "))
+		}
+	}
+	return picked, nil
+}

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/freshet-go/freshet/test/bench/internal/pass"
+)
+
+// process is a running program. It stops by itself if the harness dies, as its input closes.
+type process struct {
+	cmd      *exec.Cmd
+	launched time.Time
+	stdin    io.Writer
+	logPath  string
+	said     chan saying
+	// used is whether it has been given a pass.
+	used bool
+}
+
+type saying struct {
+	word   string
+	number int64
+}
+
+func launch(command []string, logPath string) (*process, error) {
+	log, err := os.Create(logPath)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	p := &process{cmd: exec.Command(command[0], command[1:]...), logPath: logPath, said: make(chan saying, 4*marks)}
+	p.cmd.Stderr = log
+	if p.stdin, err = p.cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	stdout, err := p.cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	p.launched = time.Now()
+	if err := p.cmd.Start(); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(p.said)
+		for lines := bufio.NewScanner(stdout); lines.Scan(); {
+			var s saying
+			if _, err := fmt.Sscan(lines.Text(), &s.word, &s.number); err == nil {
+				p.said <- s
+			}
+		}
+	}()
+	return p, nil
+}
+
+func (p *process) begin(spec pass.Spec) error {
+	p.used = true
+	_, err := io.WriteString(p.stdin, spec.Line())
+	return err
+}
+
+func (p *process) stop() error {
+	_, err := io.WriteString(p.stdin, "stop\n")
+	return err
+}
+
+var errExited = errors.New("the program exited")
+
+// await waits until the program has said a word so many times, and returns the last one's number.
+func (p *process) await(ctx context.Context, word string, times int) (number int64, err error) {
+	for heard := 0; heard < times; {
+		select {
+		case s, ok := <-p.said:
+			if !ok {
+				return 0, errExited
+			}
+			if s.word == word {
+				number = s.number
+				heard++
+			}
+		case <-ctx.Done():
+			return 0, fmt.Errorf("heard %q %d of %d times: %w", word, heard, times, context.Cause(ctx))
+		}
+	}
+	return number, nil
+}
+
+func (p *process) kill() {
+	_ = p.cmd.Process.Kill() // It fails only if the process has ended.
+	for range p.said {       //nolint:revive // Its output must be drained before Wait.
+	}
+	_ = p.cmd.Wait() // It was killed.
+}
+
+// blame adds the end of the program's log to an error.
+func (p *process) blame(err error) error {
+	const tail = 3000
+	log, _ := os.ReadFile(p.logPath) // The error stands without it.
+	if len(log) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w; its log ends:\n%s", err, log[max(len(log)-tail, 0):])
+}
+
+func (p *process) procFile(name string) string {
+	return fmt.Sprintf("/proc/%d/%s", p.cmd.Process.Pid, name)
+}
+
+// cpu is the user and system time of all the process's threads so far.
+func (p *process) cpu() (time.Duration, error) {
+	const tick, utime, stime = 10 * time.Millisecond, 11, 12 // counted from after the command's name
+	stat, err := os.ReadFile(p.procFile("stat"))
+	if err != nil {
+		return 0, err
+	}
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	user, userErr := strconv.Atoi(fields[utime])
+	system, systemErr := strconv.Atoi(fields[stime])
+	return time.Duration(user+system) * tick, errors.Join(userErr, systemErr)
+}
+
+// resetPeak makes peakMiB start again from the memory now resident.
+func (p *process) resetPeak() error { return os.WriteFile(p.procFile("clear_refs"), []byte("5"), 0) }
+
+// peakMiB is the most memory that has been resident.
+func (p *process) peakMiB() (float64, error) {
+	status, err := os.ReadFile(p.procFile("status"))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	if _, err := fmt.Sscan(rest, &kib); err != nil {
+		return 0, fmt.Errorf("reading the peak of memory: %w", err)
+	}
+	return kib / 1024, nil
+}

@@ -1,0 +1,43 @@
+// Command freshet does the benchmark's jobs with Freshet.
+package main
+
+import (
+	"context"
+	"flag"
+
+	"github.com/freshet-go/freshet/engine"
+	"github.com/freshet-go/freshet/test/bench/internal/pass"
+)
+
+func main() {
+	profile := flag.String("profile", "", "write profiles to `PREFIX`.cpu.prof and PREFIX.heap.prof")
+	flag.Parse()
+	if *profile != "" {
+		pass.Main(profiled(*profile, run))
+		return
+	}
+	pass.Main(run)
+}
+
+func run(ctx context.Context, spec pass.Spec) error {
+	topology, err := build(spec)
+	if err != nil {
+		return err
+	}
+	cfg := engine.Config{
+		ApplicationID:  spec.Application,
+		Brokers:        []string{spec.Broker},
+		StateDir:       spec.StateDir,
+		Workers:        pass.Threads,
+		CommitInterval: spec.CommitInterval(),
+		Memory:         engine.Memory{Cache: pass.CacheBytes},
+	}
+	if spec.Job == "restore" {
+		cfg.OnRestore = func(engine.Restore) { pass.Begin() }
+	}
+	app, err := engine.New(topology, cfg)
+	if err != nil {
+		return err
+	}
+	return app.Run(ctx)
+}

@@ -1,0 +1,61 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/freshet-go/freshet/consumed"
+	"github.com/freshet-go/freshet/materialized"
+	"github.com/freshet-go/freshet/produced"
+	"github.com/freshet-go/freshet/repartitioned"
+	"github.com/freshet-go/freshet/serde"
+	"github.com/freshet-go/freshet/stream"
+	"github.com/freshet-go/freshet/test/bench/internal/model"
+	"github.com/freshet-go/freshet/test/bench/internal/pass"
+	"github.com/freshet-go/freshet/window"
+)
+
+var text, number = serde.String(), serde.Float64()
+
+func build(spec pass.Spec) (*stream.Topology, error) {
+	b := stream.NewBuilder()
+	numbers := consumed.With(text, number)
+	switch spec.Job {
+	case "window":
+		average(b.Stream(spec.Input, numbers), model.Mean.Add, spec.Output)
+	case "json":
+		average(b.Stream(spec.Input, consumed.With(text, serde.JSON[model.Reading]())), model.Mean.AddReading, spec.Output)
+	case "map":
+		b.Stream(spec.Input, numbers).
+			Filter(model.Plausible).
+			MapValues(model.Convert).
+			To(spec.Output, produced.With(text, number))
+	case "rekey":
+		b.Stream(spec.Input, numbers).
+			GroupBy(model.Band, repartitioned.With(text, number)).
+			Aggregate(model.Count, materialized.As("counts", serde.Int64())).
+			EmitLatest().
+			ToStream().
+			To(spec.Output, produced.With(text, serde.Int64()))
+	case "join":
+		b.Stream(spec.Input, numbers).
+			JoinTable(b.Table(spec.Table, numbers, "factors"), model.Calibrate).
+			To(spec.Output, produced.With(text, number))
+	case "big-state", "restore":
+		b.Stream(spec.Input, numbers).GroupByKey().Aggregate(model.Sum, materialized.As("sums", number))
+	default:
+		return nil, fmt.Errorf("there is no job %q", spec.Job)
+	}
+	return b.Build()
+}
+
+func average[V any](readings stream.Stream[string, V], add func(model.Mean, V) model.Mean, output string) {
+	windows := window.Tumbling(pass.Window)
+	readings.
+		GroupByKey().
+		WindowedBy(windows).
+		EmitFinal().
+		Aggregate(add, materialized.As("means", serde.Of(model.AppendMean, model.DecodeMean))).
+		ToStream().
+		MapValues(model.Mean.Value).
+		To(output, produced.With(serde.TimeWindowed(text, windows), number))
+}

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"slices"
+)
+
+// row is one line of the report.
+type row struct {
+	name string
+	// target is the ratio to Kafka Streams that Freshet aims at.
+	target  float64
+	measure func(context.Context, *bench, *result)
+}
+
+var (
+	readings     = input{records: 10_000_000, keys: 10_000}
+	jsonReadings = input{records: 5_000_000, keys: 10_000, json: true}
+	manyKeys     = input{records: 7_500_000, keys: 5_000_000, manyKeys: true}
+	steadyFeed   = input{records: 12 * latencyRate, keys: 10_000}
+)
+
+var rows = []row{
+	{"window", 8, windowRow},
+	{"memory", 5, memoryRow},
+	{"start", 5, startRow},
+	{"json", 3.5, throughputRow(jsonJob, jsonReadings)},
+	{"map", 2.5, throughputRow(mapJob, readings)},
+	{"rekey", 4, throughputRow(rekeyJob, readings)},
+	{"join", 4, throughputRow(joinJob, readings)},
+	{"big-state", 2.5, throughputRow(bigStateJob, manyKeys)},
+	{"restore", 2.5, throughputRow(restoreJob, manyKeys)},
+	{"latency", 1, latencyRow},
+}
+
+// warmUpShare is the part of an input that the JVM goes through before it is timed.
+const warmUpShare = 0.2
+
+// samples are each system's verified trials, or why it has none.
+type samples struct {
+	of     map[system][]sample
+	failed map[system]error
+}
+
+// contest is some work for the systems to do in turn.
+type contest struct {
+	label   string
+	work    work
+	systems []system
+	measure method
+	// warmUp is the JVM's first pass.
+	warmUp work
+}
+
+// turns returns how often a system does a job. What takes minutes is done a third as often.
+func (b *bench) turns(s system, j *job) int {
+	if s == goka || j == bigStateJob {
+		return (b.runs + 2) / 3
+	}
+	return b.runs
+}
+
+// hold runs a contest among the systems that were asked for. One that fails drops out.
+func (b *bench) hold(ctx context.Context, c contest) samples {
+	defer b.endJVM()
+	all := samples{map[system][]sample{}, map[system]error{}}
+	systems := slices.DeleteFunc(slices.Clone(c.systems), func(s system) bool { return !slices.Contains(b.systems, s) })
+	if slices.Contains(systems, streams) {
+		if _, err := b.try(ctx, c.label, streams, c.warmUp, (*trial).throughput); err != nil {
+			all.failed[streams] = fmt.Errorf("warming up: %w", err)
+		}
+	}
+	for run := range b.runs {
+		for _, s := range systems {
+			if run >= b.turns(s, c.work.job) || all.failed[s] != nil || ctx.Err() != nil {
+				continue
+			}
+			w := c.work
+			if s == goka {
+				w.in = w.in.scaled(b.gokaScale)
+			}
+			one, err := b.try(ctx, c.label, s, w, c.measure)
+			if err != nil {
+				log.Printf("%s: %s failed: %v", c.label, s, err)
+				all.failed[s] = err
+				delete(all.of, s)
+				continue
+			}
+			log.Printf("%s: %s, run %d: %v", c.label, s, run+1, one)
+			all.of[s] = append(all.of[s], one)
+		}
+	}
+	return all
+}
+
+func (b *bench) race(ctx context.Context, j *job, in input) samples {
+	in = in.scaled(b.scale)
+	systems := allSystems
+	if j == restoreJob {
+		systems = []system{freshet, streams, goka}
+	}
+	return b.hold(ctx, contest{j.name, work{j, in}, systems, (*trial).throughput, work{j, in.scaled(warmUpShare)}})
+}
+
+func throughputRow(j *job, in input) func(context.Context, *bench, *result) {
+	return func(ctx context.Context, b *bench, r *result) { r.fill(b.race(ctx, j, in), recordsPerSecond) }
+}
+
+func (b *bench) window(ctx context.Context) samples {
+	if b.windowRuns.of == nil {
+		b.windowRuns = b.race(ctx, windowJob, readings)
+	}
+	return b.windowRuns
+}
+
+func windowRow(ctx context.Context, b *bench, r *result) { r.fill(b.window(ctx), recordsPerSecond) }
+
+func memoryRow(ctx context.Context, b *bench, r *result) { r.fill(b.window(ctx), peakMemory) }
+
+// startRow uses the launches that the window row has made, and adds short ones to make up the runs.
+func startRow(ctx context.Context, b *bench, r *result) {
+	all := samples{map[system][]sample{}, map[system]error{}}
+	for _, s := range b.systems {
+		if s == fetchLoop {
+			continue
+		}
+		for len(b.starts[s]) < b.turns(s, windowJob) && all.failed[s] == nil {
+			if _, err := b.try(ctx, r.Workload, s, work{windowJob, readings.scaled(b.scale / 1000)}, (*trial).throughput); err != nil {
+				all.failed[s] = err
+			}
+			b.endJVM()
+		}
+		if all.failed[s] == nil {
+			all.of[s] = b.starts[s]
+		}
+	}
+	r.fill(all, startup)
+}
+
+// latencyRow leaves goka out: without transactions it has no committed output to wait for.
+func latencyRow(ctx context.Context, b *bench, r *result) {
+	r.fill(b.hold(ctx, contest{
+		r.Workload, work{mapJob, steadyFeed.scaled(b.scale)}, []system{freshet, streams},
+		(*trial).latency, work{mapJob, readings.scaled(b.scale).scaled(warmUpShare)},
+	}), p99)
+}

@@ -1,0 +1,213 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/freshet-go/freshet/test/bench/internal/pass"
+)
+
+// trial is one pass of one system over some work, under an application id of its own.
+type trial struct {
+	*bench
+	work
+	label  string
+	system system
+	spec   pass.Spec
+	// result is the topic to verify, from the offsets in from.
+	result  string
+	from    offsets
+	process *process
+	// startup is the time from launch to first record, if the process is new.
+	startup time.Duration
+}
+
+// sample is what a trial measured.
+type sample struct {
+	records      int
+	elapsed, cpu time.Duration
+	peakMiB      float64
+	p99, startup time.Duration
+}
+
+// A method prepares a trial, runs it and verifies it.
+type method func(*trial, context.Context) (sample, error)
+
+// try makes one trial, and removes its topics and state.
+func (b *bench) try(ctx context.Context, label string, s system, w work, measure method) (result sample, err error) {
+	const slowestRate = 20_000
+	limit := 2*time.Minute + time.Duration(w.in.records/slowestRate)*time.Second
+	limited, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("gave up after %v", limit))
+	defer cancel()
+
+	application := b.name("app")
+	t := &trial{bench: b, work: w, label: label, system: s, result: application + "-output", spec: pass.Spec{
+		Job: w.name, Application: application, Broker: b.broker.addr, Table: application + "-factors", Output: application + "-output",
+		StateDir: filepath.Join(b.dir, application), CommitMillis: time.Second.Milliseconds(),
+	}}
+	result, err = measure(t, limited)
+	if t.process != nil {
+		if err != nil {
+			err = t.process.blame(err)
+		}
+		b.release(t.process, err)
+	}
+	if ctx.Err() == nil {
+		err = errors.Join(err, b.broker.deleteTopicsOf(ctx, application), os.RemoveAll(t.spec.StateDir))
+	}
+	return result, err
+}
+
+// prepare makes the topics that the job reads and writes.
+func (t *trial) prepare(ctx context.Context) (err error) {
+	in := t.in
+	if t.job == restoreJob {
+		in = in.sample()
+	}
+	if t.spec.Input, err = t.topicOf(ctx, in); err != nil || t.system == fetchLoop {
+		return err
+	}
+	if t.inChangelog {
+		t.result = t.system.changelog(t.spec.Application)
+	}
+	switch t.job {
+	case bigStateJob:
+		return nil
+	case restoreJob:
+		if err := t.broker.load(ctx, t.result, "compact", t.in, t.in.changelog()); err != nil {
+			return err
+		}
+		t.from, err = t.broker.ends(t.result, sarama.ReadCommitted)
+		return errors.Join(err, settle(ctx, t.in))
+	case joinJob:
+		if err := t.broker.load(ctx, t.spec.Table, "compact", t.in, t.in.factors()); err != nil {
+			return err
+		}
+	}
+	return t.broker.create(ctx, t.result, "delete")
+}
+
+// begin starts the pass, and returns when its first record was processed.
+func (t *trial) begin(ctx context.Context) (first time.Time, err error) {
+	if t.process, err = t.processOf(t.system, t.label); err != nil {
+		return first, err
+	}
+	cold := !t.process.used
+	if err := t.process.begin(t.spec); err != nil {
+		return first, err
+	}
+	micros, err := t.process.await(ctx, pass.First, 1)
+	first = time.UnixMicro(micros)
+	if cold {
+		t.startup = first.Sub(t.process.launched)
+	}
+	return first, err
+}
+
+// moment is a point in a trial.
+type moment struct {
+	at  time.Time
+	cpu time.Duration
+}
+
+// throughput times a trial from its first record until its last result can be read.
+func (t *trial) throughput(ctx context.Context) (sample, error) {
+	if err := t.prepare(ctx); err != nil {
+		return sample{}, err
+	}
+	var first, last moment
+	var err error
+	if first.at, err = t.begin(ctx); err != nil {
+		return sample{}, err
+	}
+	if first.cpu, err = t.process.cpu(); err != nil {
+		return sample{}, err
+	}
+	finish := t.finish
+	if t.system == fetchLoop {
+		finish = t.finishFetching
+	}
+	if last, err = finish(ctx); err != nil {
+		return sample{}, err
+	}
+	peak, err := t.process.peakMiB()
+	if err != nil {
+		return sample{}, err
+	}
+	if t.system != fetchLoop {
+		got, err := t.broker.digest(ctx, t.result, t.from, t.compare)
+		if err != nil {
+			return sample{}, err
+		}
+		if err := t.expect(t.work).verify(got); err != nil {
+			return sample{}, err
+		}
+	}
+	if t.job == windowJob && t.startup > 0 {
+		t.starts[t.system] = append(t.starts[t.system], sample{startup: t.startup})
+	}
+	return sample{records: t.in.records, elapsed: last.at.Sub(first.at), cpu: last.cpu - first.cpu, peakMiB: peak}, nil
+}
+
+// finish stops the program as soon as it has seen every mark, which makes it commit:
+// waiting out the commit interval would round every time up to a second. It returns
+// the moment at which the committed end of the result last moved.
+func (t *trial) finish(ctx context.Context) (last moment, err error) {
+	if _, err := t.process.await(ctx, pass.Mark, marks); err != nil {
+		return last, err
+	}
+	if err := t.process.stop(); err != nil {
+		return last, err
+	}
+	stopped := make(chan error, 1)
+	go func() {
+		_, err := t.process.await(ctx, pass.Stopped, 1)
+		stopped <- err
+	}()
+	var committed, written offsets
+	for ended := false; !ended || committed != written; {
+		ends, err := t.broker.ends(t.result, sarama.ReadCommitted)
+		if err != nil {
+			return last, err
+		}
+		if ends != committed {
+			committed, last.at = ends, time.Now()
+			if last.cpu, err = t.process.cpu(); err != nil {
+				return last, err
+			}
+		}
+		select {
+		case err := <-stopped:
+			if err != nil {
+				return last, err
+			}
+			if written, err = t.broker.ends(t.result, sarama.ReadUncommitted); err != nil {
+				return last, err
+			}
+			ended = true
+		case <-ctx.Done():
+			return last, context.Cause(ctx)
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	return last, nil
+}
+
+func (t *trial) finishFetching(ctx context.Context) (last moment, err error) {
+	fetched, err := t.process.await(ctx, pass.Stopped, 1)
+	if err != nil {
+		return last, err
+	}
+	if want := int64(t.in.records + marks); fetched != want {
+		return last, fmt.Errorf("fetched %d records of %d", fetched, want)
+	}
+	last.at = time.Now()
+	last.cpu, err = t.process.cpu()
+	return last, err
+}
