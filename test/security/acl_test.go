@@ -44,9 +44,6 @@ func TestDocumentedACLsSuffice(t *testing.T) {
 func TestEachDocumentedACLIsNeededAndNamedWhenMissing(t *testing.T) {
 	t.Parallel()
 	for _, missing := range documentedGrants(t) {
-		if missing.row == globalTables && missing.operation == "DescribeConfigs" {
-			continue // It is used only on a local copy that has been away for an hour.
-		}
 		t.Run(missing.operation+" on "+missing.row, func(t *testing.T) {
 			r := newLimitedRig(t, func(g grant) bool { return g.implies(missing) })
 			err := r.useEveryRight()
