@@ -2,6 +2,7 @@ package stream
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/graph"
@@ -42,8 +43,22 @@ func (t Table[K, V]) joinTable[V2, R any](c call, other Table[K, V2], leftOuter,
 	next := t.view[R]()
 	next.name, next.versioned, next.closing = t.name+"-"+other.name, false, nil
 	next.askOld = func() { t.needOld(); other.needOld() }
+	related := shareStore(t.node, other.node)
+	if related {
+		// One record changes both sides, so neither's update can tell what the joined row was.
+		next.answersLookups, next.knowsOld = false, false
+	}
 	next.node = c.add(graph.Node{Keyed: true, Wire: operator.JoinTables(operator.TableJoin[K, V, V2, R]{
-		Left: t.ports, Right: other.ports, LeftOuter: leftOuter, RightOuter: rightOuter, Join: join, Out: next.ports,
+		Left: t.ports, Right: other.ports, LeftOuter: leftOuter, RightOuter: rightOuter, Related: related, Join: join, Out: next.ports,
 	})}, t.node, other.node)
 	return next
+}
+
+// shareStore reports whether two nodes are, or are fed by, the same stateful operator.
+func shareStore(a, b *graph.Node) bool {
+	if a == nil || b == nil {
+		return false
+	}
+	others := append(b.Upstream(), b)
+	return slices.ContainsFunc(append(a.Upstream(), a), func(n *graph.Node) bool { return len(n.Stores) > 0 && slices.Contains(others, n) })
 }

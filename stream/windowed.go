@@ -28,6 +28,7 @@ func (w TimeWindowed[K, V]) EmitFinal() TimeWindowed[K, V] {
 
 // Late returns the records that came when all their windows had closed, once
 // for each aggregation of these windows. They are counted as dropped all the same.
+// A sliding window that a later record opens may still take one in.
 func (w TimeWindowed[K, V]) Late() Stream[K, V] { return w.grouped.lateRecords(w.windows) }
 
 // Count counts each window's records.

@@ -154,5 +154,14 @@ func (p *Plan) Writers(source *Node) int32 {
 // Limited reports whether a source's records come from tasks that can overtake
 // each other, here or further upstream.
 func (p *Plan) Limited(source *Node) bool {
-	return slices.ContainsFunc(sourcesAmong(reach(source, acrossTopics)), func(n *Node) bool { return p.Writers(n) > 1 })
+	return slices.ContainsFunc(sourcesAmong(reach(source, acrossTopics)), func(n *Node) bool {
+		return p.Writers(n) > 1 || p.Writers(n) == 1 && p.sharesClock(n)
+	})
+}
+
+// sharesClock reports whether a source meets another in an operator that finds records late.
+func (p *Plan) sharesClock(source *Node) bool {
+	return slices.ContainsFunc(p.Graph.Nodes(), func(n *Node) bool {
+		return n.Grace != nil && len(n.Sources()) > 1 && slices.Contains(n.Sources(), source)
+	})
 }

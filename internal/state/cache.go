@@ -34,6 +34,8 @@ type Entry[V any] struct {
 	logged bool
 	cached bool
 	used   bool
+	// passed is whether a scan has taken the entry, being deleted, out of ordered.
+	passed bool
 }
 
 // Key returns the entry's ordered key.
@@ -84,10 +86,11 @@ func openCache[V any](config Config, space byte, s serde.Serde[V]) (*Cache[V], e
 		disk:    config.Shard.reader(space),
 		entries: map[string]*Entry[V]{},
 		whole:   true,
-		trail: undo.NewTrail(config.Journal, func(e *earlier[V]) {
-			e.entry.Value, e.entry.Time, e.entry.Present = e.value, e.time, e.present
-		}),
 	}
+	c.trail = undo.NewTrail(config.Journal, func(e *earlier[V]) {
+		e.entry.Value, e.entry.Time, e.entry.Present = e.value, e.time, e.present
+		c.reorder(e.entry)
+	})
 	c.measure, _ = any(func(s string) int { return len(s) }).(func(V) int)
 	err := c.disk.scan(Span{Open: true, Reverse: true}, func(key, payload []byte, _ int64) bool {
 		c.whole, c.ceiling, c.typicalSize = false, string(key)+"\x00", len(payload)
@@ -227,6 +230,7 @@ func (c *Cache[V]) change(e *Entry[V]) *Entry[V] {
 		}
 	}
 	c.trail.Save(earlier[V]{e, e.Value, e.Time, e.Present})
+	c.reorder(e)
 	if !e.dirty {
 		e.dirty = true
 		c.dirty = append(c.dirty, e)

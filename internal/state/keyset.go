@@ -8,6 +8,8 @@ type keySet struct{ tree btree.Set[string] }
 
 func (s *keySet) add(key string) { s.tree.Insert(key) }
 
+func (s *keySet) remove(key string) { s.tree.Delete(key) }
+
 func (s *keySet) clear() { s.tree.Clear() }
 
 // first returns the key at which a scan of span starts.

@@ -53,6 +53,11 @@ func (c *Cache[V]) Scan(span Span) iter.Seq2[*Entry[V], error] {
 				}
 				e = c.entries[changed]
 				changed, more = c.ordered.after(span, changed)
+				if !e.Present {
+					// Or every later scan would step over it, until the commit.
+					c.ordered.remove(e.key)
+					e.passed = true
+				}
 			case stored != nil:
 				if e = c.entries[stored.key]; e == nil {
 					// It is not admitted, so that one long scan cannot overrun the budget.
@@ -70,6 +75,14 @@ func (c *Cache[V]) Scan(span Span) iter.Seq2[*Entry[V], error] {
 				return
 			}
 		}
+	}
+}
+
+// reorder shows scans an entry that may be present again.
+func (c *Cache[V]) reorder(e *Entry[V]) {
+	if e.passed {
+		e.passed = false
+		c.ordered.add(e.key)
 	}
 }
 

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,7 +43,9 @@ type guard struct {
 	sampled   int
 	misplaced int64
 	// example locates the first misplaced record.
-	example  string
+	example string
+	// noticed is the wall time at which a task first saw that, or 0.
+	noticed  int64
 	reported bool
 }
 
@@ -84,11 +87,15 @@ func (g *guard) check(partition int32, rec *wire.Record) {
 	}
 }
 
-// finding describes the misplacement, if there is one. It never shows a key.
-func (g *guard) finding() (err *PlacementError, first bool) {
+// finding describes the misplacement, if there is one. It never shows a key. The
+// first few keys can fit several hashes, so it waits up to patience for more.
+func (g *guard) finding(now, patience int64) (err *PlacementError, first bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.misplaced == 0 {
+		return nil, false
+	}
+	if g.noticed = cmp.Or(g.noticed, now); len(g.fitting) > 1 && now-g.noticed < patience {
 		return nil, false
 	}
 	first, g.reported = !g.reported, true
@@ -104,12 +111,18 @@ func (g *guard) finding() (err *PlacementError, first bool) {
 	return &PlacementError{message + strings.Join(fits, "; or ")}, first
 }
 
-func (t *Task) checkPlacement() error {
+// guardPatience is how long a warning waits for the keys to tell one hash from the others.
+const guardPatience = 2000
+
+func (t *Task) checkPlacement(patience int64) error {
+	if t.config.StrictPlacement {
+		patience = 0
+	}
 	for _, in := range t.inputs {
 		if in.guard == nil || in.warned {
 			continue
 		}
-		finding, first := in.guard.finding()
+		finding, first := in.guard.finding(t.env.Now, patience)
 		switch {
 		case finding == nil:
 			continue

@@ -17,7 +17,7 @@ import (
 // backend, of Topics or of the context.
 func (t *Task) Process(now int64, limit int) (steps int, err error) {
 	t.env.Now = now
-	if err := t.checkPlacement(); err != nil {
+	if err := t.checkPlacement(guardPatience); err != nil {
 		return 0, err
 	}
 	if t.env.Unfinished() {

@@ -33,6 +33,8 @@ type Config struct {
 	Budget  *state.Budget
 	// Eager encodes state as it is set, so that a failure names its record.
 	Eager bool
+	// Unspaced announces all progress at once, for a driver whose wall clock stands still.
+	Unspaced bool
 	// StrictPlacement makes a misplaced key an error instead of a warning.
 	StrictPlacement bool
 	Reporter        *Reporter
@@ -121,7 +123,11 @@ func (t *Task) wire() error {
 			t.inputs = append(t.inputs, inputsOf[node]...)
 		}
 		if op.Outbound != nil && len(op.Gate.Inputs) > 0 {
-			t.announcers = append(t.announcers, newAnnouncer(op, t.config.Plan, node.Sink.Reader))
+			a := newAnnouncer(op, t.config.Plan, node.Sink.Reader)
+			if t.config.Unspaced {
+				a.spacing = 0
+			}
+			t.announcers = append(t.announcers, a)
 		}
 	}
 	slices.SortStableFunc(t.inputs, func(a, b *input) int { return a.rank() - b.rank() })
@@ -196,4 +202,7 @@ func (t *Task) Sound() bool { return !t.unsound }
 func (t *Task) Finished() bool { return t.finished }
 
 // Close drops all that is uncommitted and releases the task's share of its budget.
-func (t *Task) Close() { t.env.Close() }
+func (t *Task) Close() {
+	_ = t.checkPlacement(0) // a short run must not end with its warning unsaid
+	t.env.Close()
+}

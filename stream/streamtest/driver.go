@@ -29,7 +29,8 @@ type Config struct {
 	// Start is what the wall clock shows until it is advanced. The default is the real time.
 	Start time.Time
 	// ManualCommit commits only on Commit, Restart and Finish, or when a
-	// repartition's progress or a retry needs it. By default each record is
+	// repartition's progress or a retry needs it. State is then handled as the
+	// engine handles it, and encoded only at a commit. By default each record is
 	// committed, and all state goes through its serde.
 	ManualCommit bool
 	// CacheBytes is how much decoded state outlives a commit. The default is none.

@@ -43,7 +43,7 @@ func (d *Driver) open(bound *task.Bound) error {
 		var err error
 		if r.Task, err = task.New(task.Config{
 			Plan: d.plan, ID: plan.ID, Context: context.Background(), Stores: d.stores, Topics: d.topics.describe, Offsets: r.committed,
-			Now: d.now, Budget: d.budget, Eager: true, StrictPlacement: d.config.StrictPlacement, Reporter: d.reporter, Bound: bound,
+			Now: d.now, Budget: d.budget, Unspaced: true, Eager: !d.config.ManualCommit, StrictPlacement: d.config.StrictPlacement, Reporter: d.reporter, Bound: bound,
 		}); err != nil {
 			d.closeTasks()
 			return err
