@@ -1,0 +1,163 @@
+package stream_test
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/freshet-go/freshet/consumed"
+	"github.com/freshet-go/freshet/processor"
+	"github.com/freshet-go/freshet/record"
+	"github.com/freshet-go/freshet/serde"
+	"github.com/freshet-go/freshet/stream"
+)
+
+var (
+	skip       = processor.Skip()
+	deadLetter = processor.DeadLetter("dead")
+	errPoison  = errors.New("poison")
+)
+
+func rejectPoison(_ context.Context, _, value string) error {
+	if strings.Contains(value, "!") {
+		return errPoison
+	}
+	return nil
+}
+
+func header(headers record.Headers, key string) string {
+	value, _ := headers.Last(key)
+	return string(value)
+}
+
+func TestAPanicNamesItsRecordAndOperator(t *testing.T) {
+	r := start(t, config{}, func(b *stream.Builder) {
+		b.Stream("in", asTexts).MapValues(func(v string) string { return v[:1] }).To("out")
+	})
+	r.pipe("a=1", "a=", "a=3")
+	failure, ok := errors.AsType[*processor.RecordError](r.Err())
+	if !ok || failure.Topic != "in" || failure.Offset != 1 || !strings.Contains(failure.Stack, "errors_test.go") {
+		t.Fatalf("got %#v", r.Err())
+	}
+	wantError(t, failure, `topic "in" partition 0 offset 1: MapValues at stream/errors_test.go:`, "out of range")
+}
+
+func TestASkippedRecordLeavesNoStateClockMoveOrOutput(t *testing.T) {
+	r := start(t, config{}, func(b *stream.Builder) {
+		in := b.Stream("in", asTexts.WithErrorPolicy(skip))
+		in.To("copy")
+		finals(in, minute)
+		in.TryForEach(rejectPoison)
+	})
+	r.pipe("a=1@1", "a=!@2", "a=!@1000", "a=2@3", "a=3@60")
+	r.want("copy", "a=1", "a=2", "a=3")
+	r.want("out", "a/0=12")
+	r.wantDropped(record.DropSkipped, 2)
+}
+
+func TestADeadLetterHasTheOriginalBytesAndKafkaStreamsHeaders(t *testing.T) {
+	r := start(t, config{}, func(b *stream.Builder) {
+		b.Stream("in", consumed.With(text, serde.JSON[string]()).WithErrorPolicy(deadLetter)).
+			TryPeek(rejectPoison).
+			MapValues(func(v string) string { return strings.ReplaceAll(v, "huge", strings.Repeat(".", 1<<20)) }).To("out")
+	})
+	r.in.PipeRecord(rec{Key: "a", Value: "junk", Time: second(7), Headers: record.Headers{{Key: "trace", Value: []byte("t")}}})
+	r.pipe(`b="!"`, `c="huge"`, `d="fine"`)
+	r.want("out", `d="fine"`)
+	letters := r.read("dead")
+	if len(letters) != 3 || letters[0].Time != second(7) || letters[0].Headers[0].Key != "trace" {
+		t.Fatalf("got %+v", letters)
+	}
+	for i, want := range [][2]string{{"junk", "decoding the value"}, {`"!"`, "poison"}, {`"huge"`, "too large"}} {
+		got := func(name string) string { return header(letters[i].Headers, "__streams.errors."+name) }
+		if letters[i].Value != want[0] || !strings.Contains(got("message"), want[1]) || got("exception") == "" || !strings.Contains(got("stacktrace"), "errors_test.go") ||
+			got("topic")+got("partition")+got("offset") != fmt.Sprint("in0", i) {
+			t.Errorf("letter %d is %q with %q", i, letters[i].Value, letters[i].Headers)
+		}
+	}
+	r.wantDropped(record.DropDeadLetter, 3)
+}
+
+func TestAnAggregateTooLargeToLogFailsItsRecordAndKeepsItsLastValue(t *testing.T) {
+	r := start(t, config{}, func(b *stream.Builder) {
+		b.Stream("in", asTexts.WithErrorPolicy(skip)).GroupByKey().Reduce(concatenate, "all").MapValues(func(all string) string { return fmt.Sprint(len(all)) }).ToStream().To("out")
+	})
+	large := "k=" + strings.Repeat(".", 600_000)
+	r.pipe(large, large)
+	r.Restart()
+	r.pipe("k=.")
+	r.want("out", "k=600000", "k=600001")
+}
+
+func TestAFinalResultThatFailsIsBlamedInsteadOfTheRecordThatClosedIt(t *testing.T) {
+	r := start(t, config{}, func(b *stream.Builder) {
+		labelled(b.Stream("in", asTexts.WithErrorPolicy(deadLetter)).GroupByKey().WindowedBy(minute).EmitFinal().Reduce(concatenate, "windows").
+			MapValues(func(v string) string { return v[:2] }))
+	})
+	r.pipe("a=1@0", "b=12@0", "c=34@60", "c=x@120")
+	r.want("out", "b/0=12", "c/60=34")
+	r.want("dead", "a\x00\x00\x00\x00\x00\x00\x00\x00=1")
+}
+
+func TestAPolicyReachesPastARepartition(t *testing.T) {
+	r := start(t, config{}, func(b *stream.Builder) {
+		b.Stream("in", asTexts.WithErrorPolicy(deadLetter)).Repartition("moved").TryPeek(rejectPoison).To("out")
+	})
+	r.pipe("a=!", "b=1")
+	r.want("out", "b=1")
+	r.want("dead", "a=!")
+}
+
+func TestRetriesWaitOutEachDelayAndEndInADeadLetter(t *testing.T) {
+	tries := map[string]int{}
+	r := start(t, config{Start: time.UnixMilli(1_700_000_000_000 - 1000)}, func(b *stream.Builder) {
+		b.OnError(processor.Retry(processor.ExponentialDelays(2, time.Second, 10, time.Hour), "dead"))
+		b.Stream("in", asTexts).TryPeek(func(_ context.Context, key, value string) error {
+			if tries[key]++; fmt.Sprint(tries[key]) != value {
+				return errPoison
+			}
+			return nil
+		}).To("out")
+	})
+	r.pipe("second=2@7", "never=0@8", "first=1@9")
+	r.want("out", "first=1")
+	waiting := r.read("test-in-retry-1")[0].Headers
+	for name, want := range map[string]string{"backoff-timestamp": "018bcfe56800", "original-timestamp": "1b58", "attempts": "00000002"} {
+		if got := hex.EncodeToString([]byte(header(waiting, "retry_topic-"+name))); got != want {
+			t.Errorf("%s is %s, want %s", name, got, want)
+		}
+	}
+
+	r.AdvanceWallClock(999 * time.Millisecond)
+	r.Restart()
+	r.want("out")
+	r.AdvanceWallClock(time.Millisecond)
+	if out := r.read("out"); len(out) != 1 || out[0].Key != "second" || out[0].Time != second(7) || len(out[0].Headers) > 0 {
+		t.Fatalf("got %+v", out)
+	}
+	r.AdvanceWallClock(9999 * time.Millisecond)
+	r.want("dead")
+	r.AdvanceWallClock(time.Millisecond)
+	dead := r.read("dead")
+	if len(dead) != 1 || header(dead[0].Headers, "__streams.errors.topic")+header(dead[0].Headers, "__streams.errors.offset") != "in1" || tries["never"] != 3 || r.Stats().Retried != 3 {
+		t.Errorf("got %+v after %v, with %+v", dead, tries, r.Stats())
+	}
+}
+
+func TestARecordThatIsNotDuePausesItsOwnPartitionAlone(t *testing.T) {
+	r := start(t, config{Start: second(0), Partitions: 2}, func(b *stream.Builder) {
+		b.Stream("in", asTexts.WithDueTime(func(r rec) time.Time { return r.Time })).Merge(b.Stream("other", asTexts)).To("out")
+	})
+	r.pipeOn(0, "a=waits@10", "a=behind@0")
+	r.pipeOn(1, "b=elsewhere@0")
+	r.pipeTo(r.Input("other", text, text), "a=same-task@20") // the key a belongs on partition 0
+	r.Restart()
+	r.AdvanceWallClock(9999 * time.Millisecond)
+	r.want("out", "b=elsewhere", "a=same-task")
+	r.AdvanceWallClock(time.Millisecond)
+	r.want("out", "a=waits", "a=behind")
+}
