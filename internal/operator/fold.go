@@ -57,6 +57,14 @@ func (f Fold[K, V, A]) attach(op *flow.Op, store *state.Cache[A], take func(feed
 	fed := &foldFeed[K, V, A]{Fold: f, op: op}
 	if f.Adopts {
 		fed.clone, _ = any(store.Clone).(func(V) (V, error))
+	} else {
+		// A grouped table's reduction adopts the entering value, which its other aggregations get too.
+		fed.clone, _ = any(func(c Change[A]) (_ Change[A], err error) {
+			if c.New.Found {
+				c.New.Value, err = store.Clone(c.New.Value)
+			}
+			return c, err
+		}).(func(V) (V, error))
 	}
 	var erased feed[K, A] = fed
 	f.In.Attach(op, func(m flow.Msg[K, V]) error {
@@ -114,6 +122,7 @@ func (f *foldFeed[K, V, A]) late() error {
 }
 
 func (a *Aggregation[K, A]) attach(op *flow.Op, store *state.Cache[A], take func(feed[K, A]) error) []feed[K, A] {
+	guardLentValues(op)
 	feeds := make([]feed[K, A], len(a.Inputs))
 	for i, input := range a.Inputs {
 		feeds[i] = input.attach(op, store, take)

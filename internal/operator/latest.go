@@ -19,20 +19,18 @@ type conflater[K, V any] struct {
 	knowsOld bool
 
 	index   map[string]int
-	pending []conflated[K, V]
+	pending []flow.Update[K, V]
 	trail   *undo.Trail[replaced[K, V]]
 	oldest  int64
 	bytes   int64
 }
 
-type conflated[K, V any] struct {
-	flow.Update[K, V]
-	set bool
-}
-
+// replaced is how to take back a change to pending: by its earlier update or, if it added a key, without that.
 type replaced[K, V any] struct {
 	at      int
-	earlier conflated[K, V]
+	earlier flow.Update[K, V]
+	added   bool
+	key     string
 }
 
 // EmitLatest emits one update for each changed key at each commit, in the order of their first changes.
@@ -42,7 +40,7 @@ func EmitLatest[K, V any](in *Table[K, V], name string, serdes codec.Serdes[K, V
 			op: op, serdes: serdes, keys: flow.NewKeys(serdes.Key, name, flow.ChangelogTopic(op.Application, name)),
 			out: table.Updates.In(op), knowsOld: knowsOld, index: map[string]int{}, oldest: timing.Never,
 		}
-		c.trail = undo.NewTrail(&op.Journal, func(r *replaced[K, V]) { c.pending[r.at] = r.earlier })
+		c.trail = undo.NewTrail(&op.Journal, c.takeBack)
 		op.Holds(func() int64 { return c.oldest })
 		op.BeforeCommit(c.flush)
 		op.OnClose(c.clear)
@@ -60,32 +58,38 @@ func (c *conflater[K, V]) add(u flow.Update[K, V]) error {
 	if err != nil {
 		return err
 	}
-	at, known := c.index[string(key)]
-	if !known {
-		const mapSlot = 48
-		at, c.pending = len(c.pending), append(c.pending, conflated[K, V]{})
-		c.index[string(key)] = at
-		size := int64(mapSlot + 2*len(key) + int(unsafe.Sizeof(u)))
-		c.bytes += size
-		c.op.Budget.Charge(size)
-	}
-	earlier := c.pending[at]
-	if earlier.set {
-		u.Old, u.HasOld = earlier.Old, earlier.HasOld
-	}
-	c.trail.Save(replaced[K, V]{at, earlier})
-	c.pending[at] = conflated[K, V]{u, true}
 	c.op.Journal.Lower(&c.oldest, u.Time)
+	if at, known := c.index[string(key)]; known {
+		earlier := c.pending[at]
+		c.trail.Save(replaced[K, V]{at: at, earlier: earlier})
+		u.Old, u.HasOld = earlier.Old, earlier.HasOld
+		c.pending[at] = u
+		return nil
+	}
+	added := replaced[K, V]{at: len(c.pending), added: true, key: string(key)}
+	c.trail.Save(added)
+	c.index[added.key], c.pending = added.at, append(c.pending, u)
+	const mapSlot = 48
+	size := int64(mapSlot + 2*len(key) + int(unsafe.Sizeof(u)))
+	c.bytes += size
+	c.op.Budget.Charge(size)
 	return nil
+}
+
+func (c *conflater[K, V]) takeBack(r *replaced[K, V]) {
+	if c.pending[r.at] = r.earlier; r.added {
+		delete(c.index, r.key)
+		c.pending = c.pending[:r.at]
+	}
 }
 
 func (c *conflater[K, V]) flush() error {
 	for i := range c.pending {
 		u := &c.pending[i]
-		if !u.set || c.knowsOld && u.NoValue && !u.HasOld {
+		if c.knowsOld && u.NoValue && !u.HasOld {
 			continue
 		}
-		if err := c.op.Attempt(func() error { return c.out.Send(u.Update) }, func() wire.Record { return letter(c.op, c.serdes, &u.Msg) }); err != nil {
+		if err := c.op.Attempt(func() error { return c.out.Send(*u) }, func() wire.Record { return letter(c.op, c.serdes, &u.Msg) }); err != nil {
 			return err
 		}
 		// Each update is a step of its own, so that the journal stays small.

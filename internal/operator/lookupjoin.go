@@ -11,6 +11,7 @@ import (
 // JoinTable joins each record with its key's row. With outer, a record goes out even without one.
 func JoinTable[K, V, T, J any](in *Stream[K, V], table *Table[K, T], outer bool, join func(V, flow.Row[T]) J, out *Stream[K, J]) Wire {
 	return func(op *flow.Op) error {
+		lendByLookup(op)
 		lookup := table.Lookup.In(op)
 		lookupJoin(op, in, outer, join, out, func(m flow.Msg[K, V]) (flow.Row[T], error) {
 			if !m.NoKey {

@@ -73,7 +73,10 @@ func Materialize[K, V any](in *Stream[K, V], stored Stored[K, V], owned bool, ta
 			case owned:
 				err = store.Set(e, m.Value, m.Time)
 			default:
-				err = store.SetCopy(e, m.Value, m.Time)
+				// The copy goes downstream too, where it may be held until the commit.
+				if update.Value, err = store.Clone(m.Value); err == nil {
+					err = store.Set(e, update.Value, m.Time)
+				}
 			}
 			if err != nil {
 				return err

@@ -8,8 +8,10 @@ type TableJoin[K, L, R, J any] struct {
 	Right *Table[K, R]
 	// LeftOuter and RightOuter are whether that side's row gives a result without the other's.
 	LeftOuter, RightOuter bool
-	Join                  func(flow.Row[L], flow.Row[R]) J
-	Out                   *Table[K, J]
+	// Related is whether one record can change both sides, which then never see each other's old row.
+	Related bool
+	Join    func(flow.Row[L], flow.Row[R]) J
+	Out     *Table[K, J]
 }
 
 func (j *TableJoin[K, L, R, J]) holds(left, right bool) bool {
@@ -31,16 +33,17 @@ func JoinTables[K, L, R, J any](j TableJoin[K, L, R, J]) Wire {
 			}
 			return flow.Row[J]{Value: j.Join(l, r), Time: max(l.Time, r.Time), Found: true}, nil
 		}
-		joinUpdates(op, j.Left, right, j.LeftOuter, j.holds, j.Join, j.Out)
-		joinUpdates(op, j.Right, left, j.RightOuter,
+		joinUpdates(op, j.Left, right, j.LeftOuter || j.Related, j.holds, j.Join, j.Out)
+		joinUpdates(op, j.Right, left, j.RightOuter || j.Related,
 			func(own, other bool) bool { return j.holds(other, own) },
 			func(own flow.Row[R], other flow.Row[L]) J { return j.Join(other, own) }, j.Out)
 		return nil
 	}
 }
 
-// joinUpdates joins one side's updates with the other side's rows.
-func joinUpdates[K, V, W, J any](op *flow.Op, own *Table[K, V], lookup *flow.Lookup[K, W], outer bool,
+// joinUpdates joins one side's updates with the other side's rows. With alone,
+// an update can change the result even though the other side has no row.
+func joinUpdates[K, V, W, J any](op *flow.Op, own *Table[K, V], lookup *flow.Lookup[K, W], alone bool,
 	holds func(own, other bool) bool, join func(flow.Row[V], flow.Row[W]) J, table *Table[K, J],
 ) {
 	out := table.Updates.In(op)
@@ -50,13 +53,16 @@ func joinUpdates[K, V, W, J any](op *flow.Op, own *Table[K, V], lookup *flow.Loo
 			return nil
 		}
 		other, err := (*lookup)(u.Key, latest)
-		if err != nil || !other.Found && (!outer || u.NoValue && !u.HasOld) {
+		if err != nil || !other.Found && !alone {
 			return err
 		}
 		joined := flow.Update[K, J]{Msg: flow.Tombstone[J](&u.Msg), HasOld: holds(u.HasOld, other.Found)}
 		joined.Time = max(u.Time, other.Time)
 		if holds(!u.NoValue, other.Found) {
 			joined.Value, joined.NoValue = join(flow.Row[V]{Value: u.Value, Found: !u.NoValue}, other), false
+		}
+		if joined.NoValue && !other.Found && !u.HasOld {
+			return nil
 		}
 		if joined.HasOld && table.NeedOld {
 			joined.Old = join(flow.Row[V]{Value: u.Old, Found: u.HasOld}, other)

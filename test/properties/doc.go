@@ -1,0 +1,7 @@
+// Package properties checks the DSL against naive models of its windows and
+// joins, on generated input and through the public API alone.
+//
+// The seed is fixed. To search further:
+//
+//	go test ./test/properties -rapid.seed=0 -rapid.checks=10000
+package properties
