@@ -103,11 +103,11 @@ func newReader(text string, separator rune) *csv.Reader {
 	return reader
 }
 
-// trim removes the space around each field, and the empty fields at the end.
+// trim removes the padding around each field, and the empty fields at the end.
 func trim(fields []string) []string {
 	used := 0
 	for i := range fields {
-		if fields[i] = strings.TrimSpace(fields[i]); fields[i] != "" {
+		if fields[i] = strings.TrimSpace(strings.Trim(fields[i], "\x00")); fields[i] != "" {
 			used = i + 1
 		}
 	}

@@ -37,7 +37,7 @@ func TestSpellingsOfOneFileGiveTheSameRows(t *testing.T) {
 		"empty rows":         with("\n", "\n\n,,\n  \n"),
 		"title":              "sep=,\nThe \"north\" site, by sensor\n\n" + clean,
 		"letter case":        with("sensor,time,temperature", "Sensor,TIME,Temperature"),
-		"spaces":             with(",", " , "),
+		"spaces":             with(",", " , ", "hall,", "hall\x00,"),
 		"trailing separator": with("\n", ",\n"),
 		"decimal commas":     with(",", ";", ".", ","),
 		"quoted decimals":    with("1021.5", `"1021,5"`, "-3.125", `"-3,125"`),

@@ -1,0 +1,199 @@
+//go:build unix
+
+package faults
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/freshet-go/freshet/internal/kafkatest"
+)
+
+// endMark is the key of the record that ends each output partition.
+const endMark = "end of the run"
+
+// While more than maxBacklog results are owed, only a trickle of payments is written at a time.
+const maxBacklog, trickle = 100_000, 50
+
+// run is one application on the cluster, with input flowing and output being checked.
+type run struct {
+	t        *testing.T
+	cluster  *cluster
+	fleet    *fleet
+	topics   topics
+	ledger   *ledger
+	workload *workload
+
+	// ctx ends, with a cause, when work in the background fails.
+	ctx                 context.Context
+	abort               context.CancelCauseFunc
+	feeding, brokerDown sync.WaitGroup
+	lastCall            atomic.Bool
+	endMarks            atomic.Int32
+}
+
+// startRun starts three instances, and feeds them payments at a rate per second.
+func startRun(t *testing.T, c *cluster, dir string, config instanceConfig, rate int) *run {
+	config.Brokers = c.ListenerAddrs(proxiedListener)
+	r := &run{t: t, cluster: c, topics: topicsOf(config.App), ledger: newLedger()}
+	r.fleet = &fleet{dir: filepath.Join(dir, config.App), config: config}
+	r.workload = newWorkload(*seed, r.topics, r.ledger)
+	r.ctx, r.abort = context.WithCancelCause(t.Context())
+	t.Cleanup(func() {
+		r.fleet.close(t.Failed())
+		r.feeding.Wait()
+		r.brokerDown.Wait()
+	})
+
+	err := errors.Join(
+		os.Mkdir(r.fleet.dir, 0o750),
+		c.createTopics(r.ctx, slices.Concat(r.topics.inputs(), r.topics.outputs())),
+	)
+	if err == nil {
+		err = errors.Join(r.write(r.workload.table()), r.fleet.start(0), r.fleet.start(1), r.fleet.start(2))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	go r.watch(c.newClient(t,
+		kgo.ConsumeTopics(r.topics.outputs()...),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.FetchMaxWait(500*time.Millisecond),
+	))
+	r.feeding.Go(func() { r.abortOn(r.feed(rate)) })
+	return r
+}
+
+func (r *run) abortOn(err error) {
+	if err != nil {
+		r.abort(err)
+	}
+}
+
+func (r *run) write(records []*kgo.Record) error {
+	return r.cluster.client.ProduceSync(r.ctx, records...).FirstErr()
+}
+
+// feed writes payments until the last call, and then the rest of -records at once.
+func (r *run) feed(rate int) error {
+	const ticksPerSecond, burst = 5, 10_000
+	for tick := time.Tick(time.Second / ticksPerSecond); !r.lastCall.Load() && r.ctx.Err() == nil; <-tick {
+		// A slow machine gets its input later, rather than a backlog that it never clears.
+		n := min(rate/ticksPerSecond, burst)
+		if expected, seen := r.ledger.counts(); expected-seen > maxBacklog {
+			n = min(n, trickle)
+		}
+		if err := r.write(r.workload.next(n)); err != nil {
+			return err
+		}
+	}
+	for r.workload.payments < *records {
+		if err := r.write(r.workload.next(burst)); err != nil {
+			return err
+		}
+	}
+	return r.write(r.workload.last())
+}
+
+// watch hands the ledger whatever a read-committed consumer sees.
+func (r *run) watch(consumer *kgo.Client) {
+	for r.ctx.Err() == nil {
+		fetches := consumer.PollFetches(r.ctx)
+		fetches.EachError(func(topic string, partition int32, err error) {
+			if loss, ok := errors.AsType[*kgo.ErrDataLoss](err); ok {
+				r.abort(loss)
+			}
+		})
+		for rec := range fetches.RecordsAll() {
+			seen := result{rec.Topic, string(rec.Key), string(rec.Value)}
+			if seen.key == endMark {
+				r.endMarks.Add(1)
+				continue
+			}
+			if at := len(rec.Key) - 8; rec.Topic == r.topics.totals && at >= 0 {
+				seen.key, seen.value = seen.key[:at], windowedValue(int64(binary.BigEndian.Uint64(rec.Key[at:])), seen.value)
+			}
+			r.ledger.see(seen, position{rec.Topic, rec.Partition, rec.Offset})
+		}
+	}
+}
+
+// check returns the first thing that has gone wrong so far.
+func (r *run) check() error {
+	return errors.Join(context.Cause(r.ctx), r.fleet.check(), r.ledger.check())
+}
+
+// await waits until pending returns nothing, and fails if that stops changing.
+func (r *run) await(pending func() string) error {
+	var last string
+	for deadline := time.Now(); ; time.Sleep(100 * time.Millisecond) {
+		now := pending()
+		if err := r.check(); err != nil || now == "" {
+			return err
+		}
+		if now != last {
+			last, deadline = now, time.Now().Add(kafkatest.Patience)
+		} else if time.Now().After(deadline) {
+			return fmt.Errorf("stuck for %v: %s", kafkatest.Patience, now)
+		}
+	}
+}
+
+// settle waits for every result of the input so far, and for at least one.
+func (r *run) settle() error {
+	due, _ := r.ledger.counts()
+	return r.await(func() string {
+		if due == 0 {
+			due, _ = r.ledger.counts()
+			return "no input yet"
+		}
+		if missing := r.ledger.outstanding(due); len(missing) > 0 {
+			return fmt.Sprint("results are missing: ", missing)
+		}
+		return ""
+	})
+}
+
+// finish ends the input, waits for its results, stops the instances, and then
+// reads each output to its very end, in case there is more.
+func (r *run) finish() error {
+	r.brokerDown.Wait()
+	r.lastCall.Store(true)
+	r.feeding.Wait()
+	if err := r.settle(); err != nil {
+		return err
+	}
+	for _, slot := range r.fleet.running() {
+		if err := r.fleet.stop(slot); err != nil {
+			return err
+		}
+	}
+
+	var marks []*kgo.Record
+	for _, topic := range r.topics.outputs() {
+		for partition := range int32(partitions) {
+			marks = append(marks, &kgo.Record{Topic: topic, Partition: partition, Key: []byte(endMark)})
+		}
+	}
+	marker := r.cluster.newClient(r.t, kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	if err := marker.ProduceSync(r.ctx, marks...).FirstErr(); err != nil {
+		return err
+	}
+	return r.await(func() string {
+		if open := len(marks) - int(r.endMarks.Load()); open > 0 {
+			return fmt.Sprint(open, " output partitions cannot be read to their end")
+		}
+		return ""
+	})
+}

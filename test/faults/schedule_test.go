@@ -1,0 +1,105 @@
+//go:build unix
+
+package faults
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"time"
+)
+
+type faultKind string
+
+const (
+	killInstance   faultKind = "kill an instance"
+	deleteState    faultKind = "kill an instance and delete its state"
+	freezeInstance faultKind = "freeze an instance"
+	scaleOut       faultKind = "scale out"
+	scaleIn        faultKind = "scale in"
+	cutConnections faultKind = "cut connections"
+	killBroker     faultKind = "kill a broker"
+	stopBroker     faultKind = "stop a broker"
+)
+
+// fault is one step of a run. The seed fixes the steps; their timing against
+// the application is the machine's.
+type fault struct {
+	kind faultKind
+	// target picks an instance or a broker, modulo their number.
+	target int
+	// length is how long the target stays away.
+	length time.Duration
+	// settle lets the application catch up afterwards. Otherwise the next fault
+	// follows after pause, and strikes during the recovery.
+	settle bool
+	pause  time.Duration
+}
+
+func (f fault) String() string {
+	return fmt.Sprintf("%s (target %d, %v)", f.kind, f.target, f.length)
+}
+
+// round is dealt again and again in a new order, so that even a short run has
+// every kind, and the fleet stays between two and four instances.
+var round = []faultKind{
+	killInstance, killInstance, deleteState, freezeInstance, freezeInstance, scaleOut, scaleIn,
+	cutConnections, cutConnections, cutConnections, killBroker, stopBroker,
+}
+
+func schedule(seed uint64, n int) (faults []fault) {
+	random := rand.New(rand.NewPCG(seed, 1))
+	upTo := func(d time.Duration) time.Duration {
+		return time.Duration(random.Int64N(d.Milliseconds())) * time.Millisecond
+	}
+	for len(faults) < n {
+		for _, i := range random.Perm(len(round)) {
+			f := fault{kind: round[i], target: random.IntN(12), settle: random.IntN(5) == 0, pause: upTo(2 * time.Second)}
+			switch f.kind {
+			case killInstance, deleteState, killBroker, stopBroker:
+				f.length = upTo(sessionTimeout + time.Second)
+			case freezeInstance:
+				f.length = sessionTimeout + time.Second + upTo(transactionTimeout-sessionTimeout+time.Second)
+			case cutConnections:
+				f.length = upTo(time.Second)
+			case scaleOut, scaleIn:
+			}
+			faults = append(faults, f)
+		}
+	}
+	return faults[:n]
+}
+
+// inject applies a fault. A broker's recovery goes on behind the faults that
+// follow, until the next broker fault waits for it.
+func (r *run) inject(f fault) error {
+	running := r.fleet.running()
+	slot := running[f.target%len(running)]
+	switch f.kind {
+	case killInstance, deleteState:
+		r.fleet.kill(slot)
+		if f.kind == deleteState {
+			if err := os.RemoveAll(r.fleet.stateDir(slot)); err != nil {
+				return err
+			}
+		}
+		time.Sleep(f.length)
+		return r.fleet.start(slot)
+	case freezeInstance:
+		return r.fleet.freeze(slot, f.length)
+	case scaleOut:
+		return r.fleet.start(r.fleet.freeSlot())
+	case scaleIn:
+		return r.fleet.stop(slot)
+	case cutConnections:
+		if id := f.target % (brokers + 1); id < brokers {
+			cut(r.cluster.proxies[id:id+1], f.length)
+		} else {
+			cut(r.cluster.proxies, f.length)
+		}
+	case killBroker, stopBroker:
+		r.brokerDown.Wait()
+		r.brokerDown.Go(func() { r.abortOn(r.cluster.restart(r.ctx, f.target%brokers, f.kind == killBroker, f.length)) })
+	}
+	return nil
+}
