@@ -53,6 +53,13 @@ linters:
             - github.com/freshet-go/freshet/window$
             - github.com/freshet-go/freshet/serde$
             - github.com/freshet-go/freshet/internal/
+        affinity:
+          list-mode: strict
+          files: ["${base-path}/affinity/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/freshet-go/freshet/partitioner$
+            - github.com/freshet-go/freshet/internal/
         processor:
           list-mode: strict
           files: ["${base-path}/processor/*.go", "!$test"]
