@@ -31,7 +31,7 @@ type closing struct {
 }
 
 func (w *windows[K, A]) startClosing() error {
-	name := w.Store.Name
+	name := w.Name
 	w.closing = closing{
 		clock: w.op.NewClock(name, w.Windows.Idle), lag: w.Windows.Grace + w.Windows.Wait(),
 		through: w.op.Counter(name+"/through", timing.Unknown), partly: w.op.Counter(name+"/partly", 0),
@@ -52,7 +52,7 @@ func (w *windows[K, A]) startClosing() error {
 // takeOver sets the clocks for state that came without ours, as Kafka Streams'
 // does. That records only the last close time it emitted, which lags its clock.
 func (w *windows[K, A]) takeOver() error {
-	if emitted, ok := w.op.Committed[w.Store.Name]; ok {
+	if emitted, ok := w.op.Committed[w.Name]; ok {
 		*w.through = emitted - min(w.Windows.Wait(), 1)
 		w.clock.Seed(*w.through + w.lag)
 	}

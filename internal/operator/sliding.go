@@ -36,11 +36,11 @@ func (w *windows[K, A]) slide() error {
 		return err
 	}
 	s := &slider[K, A]{
-		windows: w, records: records, arrivals: w.op.Counter(w.Store.Name+"/arrivals", 0),
+		windows: w, records: records, arrivals: w.op.Counter(w.Name+"/arrivals", 0),
 		ctx: serde.Context{Topic: flow.ChangelogTopic(w.op.Application, w.Records.Name)},
 	}
 	if *s.arrivals == 0 && w.store.Earliest() != timing.Never && records.Earliest() == timing.Never {
-		return fmt.Errorf("store %q has sliding windows without their records: %w", w.Store.Name, state.ErrForeign)
+		return fmt.Errorf("store %q has sliding windows without their records: %w", w.Name, state.ErrForeign)
 	}
 	s.feeds = w.attach(w.op, w.store.Cache, s.add)
 	return nil
