@@ -17,7 +17,7 @@ func TestJavaStoresOfOtherKindsAreRefused(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, "readings", "alarms", "totals")
 	r.writeReadings(early)
-	j := r.startJava("buffers", "test.leave=")
+	j := r.startJava("unportable", "test.leave=")
 	j.awaitRead(r.prefix + "readings")
 	j.stop()
 	r.writeReadings(middle)
@@ -35,7 +35,12 @@ func TestJavaStoresOfOtherKindsAreRefused(t *testing.T) {
 			Join(b.Stream(prefix+"alarms", consumed.With(text, long)), sum, window.Around(time.Minute, time.Minute), "pairs").
 			To(prefix+"totals", produced.With(text, long))
 	}
-	for store, topology := range map[string]func(*stream.Builder, string){"held-store": suppress("held"), "pairs-this-join-store": join} {
+	sliding := func(b *stream.Builder, prefix string) {
+		b.Stream(prefix+"readings", consumed.With(text, long)).GroupByKey().WindowedBy(window.Sliding(grace).Grace(grace)).Count("recent")
+	}
+	for store, topology := range map[string]func(*stream.Builder, string){
+		"held-store": suppress("held"), "pairs-this-join-store": join, "recent": sliding,
+	} {
 		err := r.newApp(r.id, topology).RunToEnd(r.ctx, engine.End{})
 		t.Log(err)
 		for _, words := range []string{store, "Kafka Streams", "give the operator a new name"} {

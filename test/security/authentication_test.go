@@ -3,6 +3,7 @@ package security
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,7 +63,9 @@ func TestRefusedCredentialsAreNamed(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.listener, c.connection)
-			r.cannotConnect(engine.ErrAuthentication, c.words...)
+			for _, connect := range r.connectors() {
+				r.refused(connect(), engine.ErrAuthentication, c.words...)
+			}
 		})
 	}
 }
@@ -79,8 +82,7 @@ func TestMissingSettingsAreSuggested(t *testing.T) {
 		"no SASL": {saslTLS, overTLS(nil), "SASL"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c.connection.Timeout = 5 * time.Second
-			newRig(t, c.listener, c.connection).cannotConnect(engine.ErrUnreachable, c.missing)
+			newRig(t, c.listener, c.connection).givesUp(c.missing)
 		})
 	}
 }
@@ -89,14 +91,29 @@ func TestFailureToGetATokenIsReported(t *testing.T) {
 	connection := overTLS(&cluster.SASL{Mechanism: cluster.OAuthBearer, Token: func(context.Context) (cluster.Token, error) {
 		return cluster.Token{}, errors.New("the identity provider is down")
 	}})
-	connection.Timeout = 5 * time.Second
-	newRig(t, saslTLS, connection).cannotConnect(engine.ErrUnreachable, "OAuth token", "the identity provider is down")
+	newRig(t, saslTLS, connection).givesUp("getting an OAuth token: the identity provider is down")
 }
 
-// cannotConnect checks the errors of both the engine and the topic client.
-func (r *rig) cannotConnect(kind error, words ...string) {
+// connectors make the first contact of the engine and of the topic client.
+func (r *rig) connectors() []func() error {
+	return []func() error{r.run, func() error {
+		_, err := topic.Connect(r.ctx, topic.Config{Brokers: r.cfg.Brokers, Connection: r.cfg.Connection})
+		return err
+	}}
+}
+
+// givesUp checks the reason given when the timeout ends. There is one only if
+// the broker has answered by then, so a slow broker gets a longer timeout.
+func (r *rig) givesUp(reason string) {
 	r.Helper()
-	r.refused(r.run(), kind, words...)
-	_, err := topic.Connect(r.ctx, topic.Config{Brokers: r.cfg.Brokers, Connection: r.cfg.Connection})
-	r.refused(err, kind, words...)
+	timeout := &r.cfg.Connection.Timeout
+	*timeout = time.Second
+	for _, connect := range r.connectors() {
+		err := connect()
+		for errors.Is(err, engine.ErrUnreachable) && !strings.Contains(err.Error(), reason) && *timeout < time.Minute {
+			*timeout *= 2
+			err = connect()
+		}
+		r.refused(err, engine.ErrUnreachable, reason)
+	}
 }

@@ -31,7 +31,7 @@ final class Topologies {
         switch (name) {
             case "enrich" -> enrich();
             case "metering" -> metering();
-            case "buffers" -> buffers();
+            case "unportable" -> unportable();
             default -> throw new IllegalArgumentException("no topology is named " + name);
         }
         return builder.build();
@@ -80,7 +80,7 @@ final class Topologies {
     }
 
     /** Has stores that cannot be taken over. */
-    private void buffers() {
+    private void unportable() {
         KStream<String, Long> readings = readings();
         readings.groupByKey().reduce(Long::sum, Materialized.as("totals"))
                 .suppress(Suppressed.untilTimeLimit(DAY, Suppressed.BufferConfig.unbounded()).withName("held"))
@@ -88,6 +88,7 @@ final class Topologies {
         readings.join(builder.stream(prefix + "alarms", Consumed.with(TEXT, LONG)), Long::sum,
                         JoinWindows.ofTimeDifferenceWithNoGrace(MINUTE), StreamJoined.with(TEXT, LONG, LONG).withStoreName("pairs"))
                 .to(prefix + "totals", Produced.with(TEXT, LONG));
+        readings.groupByKey().windowedBy(SlidingWindows.ofTimeDifferenceAndGrace(GRACE, GRACE)).count(Materialized.as("recent"));
     }
 
     private KStream<String, Long> readings() {
