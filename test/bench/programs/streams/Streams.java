@@ -71,7 +71,7 @@ public final class Streams {
         p.put("producer.linger.ms", spec.commitMillis() / 20);
         p.put("producer.transaction.timeout.ms", 60_000);
         p.put("consumer.max.poll.records", 10_000);
-        // The thread that joins first would otherwise keep every task for three seconds.
+        // The thread that joins first could otherwise keep every task for three seconds.
         p.put("consumer.heartbeat.interval.ms", 100);
         // The operating system sizes the sockets' buffers, as it does for the Go programs.
         p.put("receive.buffer.bytes", -1);
