@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/kafkatest"
+	"github.com/freshet-go/freshet/internal/wire"
 )
 
 // restores counts the restores that an instance starts, and the records that they read.
@@ -36,6 +37,13 @@ func (r *rig) awaitTotal(n int64, instances ...*running) {
 		}
 		return total >= n
 	})
+}
+
+// awaitMarkers waits until what is committed to the changelog can be read.
+func (r *rig) awaitMarkers(partitions int32) {
+	for partition := range partitions {
+		r.check(r.admin.Read(r.ctx, wire.TopicPartition{Topic: r.changelog(), Partition: partition}, func([]wire.Record) error { return nil }))
+	}
 }
 
 func TestInstancesComeAndGoUnderLoadAndNothingIsLostOrRepeated(t *testing.T) {
@@ -70,6 +78,7 @@ func TestATaskMovesOnlyWhenWarmAndTheOthersNeverStop(t *testing.T) {
 	cfg.AcceptableLag, cfg.Workers = 1, 1
 	a := r.start(r.summing(nil), old.watch(cfg))
 	a.awaitProcessed(400)
+	r.awaitMarkers(4)
 	cfg.StateDir = t.TempDir()
 	b := r.start(r.summing(nil), fresh.watch(cfg))
 	b.awaitTasks(2, 0)
@@ -90,6 +99,7 @@ func TestAStandbyTakesOverWithoutARestore(t *testing.T) {
 	cfg.Standbys, cfg.AcceptableLag = 1, 1
 	a := r.start(r.summing(nil), cfg)
 	a.awaitProcessed(100)
+	r.awaitMarkers(2)
 	cfg.StateDir = t.TempDir()
 	b := r.start(r.summing(nil), survivor.watch(cfg))
 	a.awaitTasks(1, 1)

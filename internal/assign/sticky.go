@@ -11,7 +11,8 @@ import (
 func Sticky(p Problem) []Placement {
 	b := newBalance(p)
 	b.seat()
-	for b.evenTotals() || b.evenKinds() {
+	for improved := true; improved; {
+		improved = b.evenTotals() || b.evenKinds()
 	}
 	placements := make([]Placement, len(p.Tasks))
 	copies := make([]int, len(p.Members))

@@ -234,10 +234,11 @@ func (d *Database) close() error {
 	case <-d.health.Done():
 	}
 	select {
-	case <-closed:
+	case closeErr := <-closed:
+		return cmp.Or(d.Err(), closeErr)
 	case <-time.After(patience):
+		return d.Err()
 	}
-	return d.Err()
 }
 
 type pebbleLogger struct {

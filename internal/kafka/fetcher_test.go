@@ -95,7 +95,8 @@ func TestAnIdleFeedKeepsSayingThatItIsCaughtUp(t *testing.T) {
 	ctx, c := connect(t)
 	r := open(newFetcher(t, c, 1<<20), newPartition(t, c, nil), 0)
 	first := must(Await(ctx, r, r.wake))(t)
-	for must(Await(ctx, r, r.wake))(t).AsOf <= first.AsOf {
+	for asOf := first.AsOf; asOf <= first.AsOf; {
+		asOf = must(Await(ctx, r, r.wake))(t).AsOf
 	}
 	if first.High != 0 || first.Next != 0 || first.AsOf > time.Now().UnixMilli() {
 		t.Errorf("got %+v", first)

@@ -88,7 +88,7 @@ func (c *Client) Participate(ctx context.Context, cfg GroupConfig, p Participant
 	if !cfg.Stay && !errors.Is(err, ErrFenced) {
 		m.leave(ctx)
 	}
-	if ctx.Err() != nil {
+	if errors.Is(err, context.Cause(ctx)) {
 		return nil
 	}
 	return err

@@ -44,7 +44,8 @@ func participate(t *testing.T, c *Client, group, instance string) *listener {
 	}()
 	t.Cleanup(func() {
 		cancel()
-		for range l.leases { //nolint:revive // drained until the member has left
+		for open := true; open; { // until the member has left
+			_, open = <-l.leases
 		}
 	})
 	return l
