@@ -30,8 +30,9 @@ func (c Consumed[K, V]) with(change func(*option.Source[K, V])) Consumed[K, V] {
 }
 
 // WithTimestampExtractor takes event time from the record instead of from
-// Kafka's timestamp, which the record given holds and a tombstone keeps. A time
-// before 1970, such as the zero time, fails the record.
+// Kafka's timestamp, which the record given holds. A time before 1970, such as
+// the zero time, fails the record. A tombstone gets, without a call, the
+// greatest time before it in its partition.
 func (c Consumed[K, V]) WithTimestampExtractor(extract func(record.Record[K, V]) time.Time) Consumed[K, V] {
 	return c.with(func(o *option.Source[K, V]) { o.Timestamp = extract })
 }

@@ -51,6 +51,8 @@ func TestBuildReportsEveryMistakeAtItsLine(t *testing.T) {
 	in.Repartition("none", repartitioned.With(text, text).WithPartitions(0))
 	next("WithRetention is for windows")
 	in.ToTable(materialized.As("kept", text).WithRetention(time.Hour))
+	next("cannot guess")
+	in.SelectKey(concatenate).JoinTable(in.ToTable("custom", repartitioned.With(text, text).WithStreamPartitioner(byValue{})), concatenate)
 	next("WithFutureLimit")
 	in.Future()
 	next("would let newer updates")

@@ -207,7 +207,7 @@ func ExampleStream_JoinTable() {
 	b := stream.NewBuilder()
 	rates := b.Table("rates", asTexts, materialized.As("rates", text).Versioned(time.Hour))
 	b.Stream("payments", asTexts).
-		Reorder("waiting", time.Minute).
+		Reorder("waiting", window.Wait(time.Minute)).
 		JoinTable(rates, func(amount, rate string) string { return amount + " at " + rate }).
 		To("out")
 	run(b, "rates EUR 1.0 0", "payments EUR 50 20", "rates EUR 1.1 10", "rates EUR 1.2 30")

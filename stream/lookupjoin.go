@@ -1,15 +1,13 @@
 package stream
 
 import (
-	"time"
-
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/operator"
 	"github.com/freshet-go/freshet/internal/spec"
 	"github.com/freshet-go/freshet/internal/state"
-	"github.com/freshet-go/freshet/internal/timing"
 	"github.com/freshet-go/freshet/repartitioned"
+	"github.com/freshet-go/freshet/window"
 )
 
 // JoinTable pairs each record with its key's row, if there is one: in a
@@ -65,20 +63,19 @@ func (s Stream[K, V]) joinGlobal[G, T, R any](c call, table GlobalTable[G, T], k
 	return next
 }
 
-// Reorder holds each record until event time is grace past it, and releases
+// Reorder holds each record until event time is the delay past it, and releases
 // them in timestamp order. One that is already older passes at once. Before a
 // join with a versioned table, it gives that table's updates time to arrive.
 //
 // If the key has changed it repartitions first, as that would undo the order.
-func (s Stream[K, V]) Reorder[N ~string](named N, grace time.Duration, options ...repartitioned.Repartitioned[K, V]) Stream[K, V] {
+func (s Stream[K, V]) Reorder[N ~string](named N, delay window.Delay, options ...repartitioned.Repartitioned[K, V]) Stream[K, V] {
 	c, name := s.b.at("Reorder"), string(named)
 	c.needName(name)
-	millis, err := timing.Millis("the grace", grace, 0)
-	c.fail(err)
+	c.fail(spec.Open(delay).Err)
 	s = copartitioned(s, c, name, spec.Open(c.only(options)), placed{})
 	next, stored := derive[K, V](s), c.keep(name+"-Buffer", state.KeyValue, s.serdes)
 	next.node = c.add(graph.Node{
-		Name: name, Detail: "grace " + grace.String(), Stores: []*flow.Store{stored.Store}, Wire: operator.Reorder(s.port, stored, millis, next.port),
+		Name: name, Detail: delay.String(), Stores: []*flow.Store{stored.Store}, Wire: operator.Reorder(s.port, stored, spec.Open(delay), next.port),
 	}, s.node)
 	return next
 }

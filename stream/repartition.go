@@ -2,6 +2,7 @@ package stream
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/freshet-go/freshet/internal/graph"
@@ -16,9 +17,11 @@ import (
 type placed struct {
 	// moved is whether a record may be on a partition that is not its key's.
 	moved bool
-	// by is the rule that placed them. It is nil after a partitioner of the
-	// user's, which is taken to agree with whatever it meets.
+	// by is the rule that placed them, or nil if any will do or it is custom.
 	by partitioner.Placement
+	// custom marks a partitioner of the user's. It is taken to agree with what
+	// it meets, but a repartition cannot follow it unless it is given again.
+	custom bool
 }
 
 func (p placed) agrees(other placed) bool {
@@ -65,6 +68,9 @@ func repartition[K, V any](s Stream[K, V], c call, name string, via option.Repar
 
 // internalTopic adds the sink and the source of an internal topic, whose keys go where target has them.
 func internalTopic[K, V any](c call, from *graph.Node, in *operator.Stream[K, V], topic string, to option.Sink[K, V], partitions *int32, target placed) (*graph.Node, *operator.Stream[K, V], placed) {
+	if target.custom && to.Partitioner == nil {
+		c.fail(errors.New("one side was placed by a StreamPartitioner, which the other's repartition cannot guess: give it the same with repartitioned's WithStreamPartitioner"))
+	}
 	placement := target.by
 	if placement == nil {
 		placement = partitioner.ByMurmur2()
@@ -78,7 +84,7 @@ func internalTopic[K, V any](c call, from *graph.Node, in *operator.Stream[K, V]
 	source.Writer = c.add(graph.Node{Kind: "Repartition", Sink: sink, Wire: operator.InternalSink(in, to, topic, placement)}, from)
 	sink.Reader = c.add(graph.Node{Kind: "Repartition", Source: source, Wire: operator.Source(option.Source[K, V]{Serdes: to.Serdes}, out, nil)})
 	if to.Partitioner != nil {
-		return sink.Reader, out, placed{}
+		return sink.Reader, out, placed{custom: true}
 	}
 	return sink.Reader, out, placed{by: placement}
 }

@@ -53,6 +53,16 @@ func (s Suppression) bounded(bound int64) Suppression {
 	return s
 }
 
+// CloseWhenIdle releases what a time limit holds, on the terms of
+// window.Windows.CloseWhenIdle. UntilWindowCloses follows its windows' own setting.
+func (s Suppression) CloseWhenIdle(timeout time.Duration) Suppression {
+	if s.windows {
+		s.err = errors.Join(s.err, errors.New("UntilWindowCloses follows its windows: give CloseWhenIdle to those"))
+	}
+	s.limits.Idle, s.err = timing.Idle(timeout, s.err)
+	return s
+}
+
 // FailWhenFull makes a full buffer stop the application instead of emitting early.
 func (s Suppression) FailWhenFull() Suppression {
 	s.limits.EmitEarly = false

@@ -2,6 +2,8 @@ package stream_test
 
 import (
 	"fmt"
+	"log/slog"
+	"strings"
 	"testing"
 	"time"
 
@@ -228,4 +230,49 @@ func TestAFullStrictBufferStopsEvenUnderSkip(t *testing.T) {
 	})
 	r.pipe("a=1", "a=2", "b=1", "c=1", "d=1", "e=1")
 	wantError(t, r.Err(), "buffer is full", "offset 5")
+}
+
+func TestATombstoneInABackfillMovesNoClock(t *testing.T) {
+	fromValue := asTexts.WithTimestampExtractor(func(r rec) time.Time { return second(len(r.Value)) })
+	r := start(t, config{}, func(b *stream.Builder) {
+		b.Table("in", fromValue, materialized.As("rows", text).Versioned(time.Minute)).ToStream().To("out")
+	})
+	r.pipe("a=1@90000", "a=-@90000", "b=22@90000")
+	r.want("out", "a=1", "a=-", "b=22")
+}
+
+func TestABufferOnASilentPartitionIsWarnedOfUnlessItClosesWhenIdle(t *testing.T) {
+	for _, closes := range []bool{false, true} {
+		delay := window.Wait(time.Second)
+		if closes {
+			delay = delay.CloseWhenIdle(time.Second)
+		}
+		var log strings.Builder
+		r := start(t, config{Partitions: 2, Logger: slog.New(slog.NewTextHandler(&log, nil))}, func(b *stream.Builder) {
+			finals(b.Stream("in", asTexts).Reorder("held", delay).SelectKey(func(string, string) string { return "all" }), minute)
+		})
+		r.pipeOn(0, "a=1@1")
+		r.pipeOn(1, "b=2@100", "b=3@200")
+		r.AdvanceWallClock(time.Minute)
+		r.AdvanceWallClock(time.Minute)
+		if warned := strings.Count(log.String(), "CloseWhenIdle") == 1; warned == closes {
+			t.Errorf("closing when idle: %v; the log has %q", closes, log.String())
+		}
+		if !closes {
+			r.want("out")
+			r.Finish()
+		}
+		if results := r.read("out"); len(results) < 2 || results[0].Value != "1" {
+			t.Errorf("closing when idle: %v; got %+v", closes, results)
+		}
+	}
+}
+
+func TestATimeLimitReleasesWhenIdle(t *testing.T) {
+	r := start(t, config{}, func(b *stream.Builder) {
+		b.Table("in", asTexts, "rows").Suppress("held", stream.UntilTimeLimit(time.Hour).CloseWhenIdle(time.Second)).ToStream().To("out")
+	})
+	r.pipe("a=1", "a=2")
+	r.AdvanceWallClock(time.Second)
+	r.want("out", "a=2")
 }

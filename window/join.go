@@ -36,9 +36,7 @@ func (j Join) Grace(grace time.Duration) Join {
 // terms of Windows.CloseWhenIdle.
 func (j Join) CloseWhenIdle(timeout time.Duration) Join {
 	def := spec.Open(j)
-	var err error
-	def.Idle, err = timing.Millis("the idle timeout", timeout, time.Millisecond)
-	def.Err = errors.Join(def.Err, err)
+	def.Idle, def.Err = timing.Idle(timeout, def.Err)
 	return Join{spec.Seal(def)}
 }
 

@@ -95,9 +95,7 @@ func withGrace(w timing.Windows, grace time.Duration) definition {
 }
 
 func withIdle(w timing.Windows, timeout time.Duration) definition {
-	var err error
-	w.Idle, err = timing.Millis("the idle timeout", timeout, time.Millisecond)
-	w.Err = errors.Join(w.Err, err)
+	w.Idle, w.Err = timing.Idle(timeout, w.Err)
 	return spec.Seal(w)
 }
 

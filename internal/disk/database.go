@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,6 +21,9 @@ import (
 )
 
 var errClosed = errors.New("it is closed")
+
+// A failed database may never let go. After patience it is left to the process's end.
+const patience = 2 * time.Second
 
 // Database is a state.Backend on Pebble. It has no write-ahead log: a crash
 // takes it back to an earlier write, checkpoints and all, and the changelogs
@@ -31,6 +36,9 @@ type Database struct {
 	// mu keeps close apart from other calls, since Pebble panics when used after it.
 	mu sync.RWMutex
 	db *pebble.DB
+
+	options  *pebble.Options
+	ingested atomic.Int64
 }
 
 var _ state.Backend = (*Database)(nil)
@@ -55,13 +63,28 @@ func openDatabase(cfg Config) (*Database, error) {
 	}
 	options.MemTableStopWritesThreshold = 3
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.EnsureDefaults()
+	d.options = options
+	opened := make(chan struct{})
 	err := d.unlessFailed(func() (err error) {
+		defer close(opened)
 		d.db, err = pebble.Open(filepath.Join(cfg.Path, storesDir), options)
 		if _, fromSystem := errors.AsType[syscall.Errno](err); err != nil && !fromSystem {
 			return fmt.Errorf("%w: %w", ErrDamaged, err)
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return d.clearIncoming()
 	})
+	if err != nil {
+		// Damage can come to light in the background of an Open that then succeeds, and holds its lock.
+		select {
+		case <-opened:
+			_ = d.close() // it repeats err
+		case <-time.After(patience):
+		}
+	}
 	return d, err
 }
 
@@ -126,6 +149,34 @@ func (d *Database) Get(dst, key []byte) ([]byte, bool, error) {
 	return dst, true, d.failure(closer.Close())
 }
 
+// GetSorted implements state.Backend.
+func (d *Database) GetSorted(count int, key func(int) []byte, visit func(int, []byte)) (err error) {
+	if err := d.enter(); err != nil {
+		return err
+	}
+	defer d.mu.RUnlock()
+	iter, err := d.db.NewIter(&pebble.IterOptions{LowerBound: bytes.Clone(key(0)), UpperBound: append(bytes.Clone(key(count-1)), 0)})
+	if err != nil {
+		return d.failure(err)
+	}
+	defer func() { err = d.failure(cmp.Or(iter.Close(), err)) }()
+	for i := range count {
+		// A prefix is a whole key here, and seeking one consults the Bloom filters.
+		if !iter.SeekPrefixGE(key(i)) {
+			if err := iter.Error(); err != nil {
+				return err
+			}
+			continue
+		}
+		value, err := iter.ValueAndErr()
+		if err != nil {
+			return err
+		}
+		visit(i, value)
+	}
+	return nil
+}
+
 // Scan implements state.Backend.
 func (d *Database) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) (err error) {
 	if err := d.enter(); err != nil {
@@ -155,6 +206,9 @@ func (d *Database) Scan(from, to []byte, reverse bool, visit func(key, value []b
 
 // Write implements state.Backend.
 func (d *Database) Write(changes []state.Change) error {
+	if len(changes) >= ingestFrom {
+		return d.ingest(changes)
+	}
 	const framing = 11
 	size := 0
 	for _, change := range changes {
@@ -214,8 +268,6 @@ func (d *Database) Flush() error {
 }
 
 func (d *Database) close() error {
-	// A failed database may never let go, and is then left to the process's end.
-	const patience = 2 * time.Second
 	err := d.Flush()
 	closed := make(chan error, 1)
 	go func() {

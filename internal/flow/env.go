@@ -92,6 +92,8 @@ type Op struct {
 	NewReader func(topic string) Reader
 	// Outbound is set by a repartition's sink.
 	Outbound *Outbound
+	// Prefetcher is set by an operator whose store is keyed as its records are.
+	Prefetcher Prefetcher
 
 	index int
 	hold  func() int64
@@ -157,8 +159,8 @@ func (e *Env) Close() {
 
 // Reader decodes the records of one input partition, one at a time.
 type Reader interface {
-	// Load decodes raw and keeps it.
-	Load(raw *wire.Record) (Head, error)
+	// Load decodes raw and keeps it. sofar is the greatest timestamp before it in its partition.
+	Load(raw *wire.Record, sofar int64) (Head, error)
 	// Deliver sends the record last loaded down the topology.
 	Deliver() error
 }

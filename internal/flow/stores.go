@@ -25,6 +25,12 @@ type View[K, V any] struct {
 	All  func(state.Config) iter.Seq2[record.Record[K, V], error]
 }
 
+// Prefetcher is a store that can read keys ahead of their records.
+type Prefetcher interface {
+	Room() int
+	Prefetch(keys iter.Seq[[]byte]) error
+}
+
 // OpenStore is a store in one task.
 type OpenStore struct {
 	state.Store

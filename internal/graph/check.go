@@ -45,7 +45,7 @@ func checkNames(nodes []*Node) []Mistake {
 			readers[n.Source.Topic] = n
 		case n.Sink == nil && n.Name != "":
 			if first := names[n.Name]; first != nil {
-				found.add(n, fmt.Errorf("the name %q is already used at %s: give each operator its own", n.Name, first.Site))
+				found.add(n, fmt.Errorf("the name %q is already used at %s: give each operator its own, and Materialize a table whose name ends in -result", n.Name, first.Site))
 				continue // its stores clash too, for the same reason
 			}
 			names[n.Name] = n

@@ -69,9 +69,7 @@ func settlePolicy(n *Node, policy option.Policy) {
 }
 
 func guardSources(n *Node) {
-	sameKey := func(m *Node) []*Node {
-		return slices.DeleteFunc(m.inputs(), func(input *Node) bool { return input.Rekeys })
-	}
+	sameKey := func(m *Node) []*Node { return keepingKeys(m.inputs()) }
 	for _, source := range sourcesAmong(reach(n, sameKey)) {
 		source.Source.Guarded = source.Source.Writer == nil && !source.Source.Global
 	}

@@ -91,6 +91,15 @@ func (n *Node) Sources() []*Node {
 	return sourcesAmong(reach(n, func(m *Node) []*Node { return m.Parents }))
 }
 
+// KeySources returns those of n's Sources whose keys reach it unchanged.
+func (n *Node) KeySources() []*Node {
+	return sourcesAmong(reach(n, func(m *Node) []*Node { return keepingKeys(m.Parents) }))
+}
+
+func keepingKeys(nodes []*Node) []*Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return n.Rekeys })
+}
+
 func (n *Node) inputs() []*Node { return slices.Concat(n.Parents, n.Lookups) }
 
 // acrossTopics steps to a node's parents, and from an internal topic to its writer.

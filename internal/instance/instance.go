@@ -133,7 +133,7 @@ func (in *Instance) Run(ctx context.Context) (finished bool, err error) {
 
 	fetcher := in.Kafka.NewFetcher(kafka.FetcherConfig{Bytes: int(in.FetchBytes / 2)})
 	defer fetcher.Close()
-	in.restorer = &restore.Restorer{Admin: in.Kafka, Fetcher: fetcher, Disk: in.Disk, Logger: in.Logger, Report: in.OnRestore}
+	in.restorer = &restore.Restorer{Admin: in.Kafka, Fetcher: fetcher, Disk: in.Disk, Logger: in.Logger, Report: in.OnRestore, RunBytes: int(in.UncommittedBytes)}
 
 	var background sync.WaitGroup
 	if in.check(ctx, in.loadGlobals(ctx)); ctx.Err() == nil {

@@ -1,6 +1,9 @@
 package operator
 
-import "github.com/freshet-go/freshet/internal/flow"
+import (
+	"github.com/freshet-go/freshet/internal/flow"
+	"github.com/freshet-go/freshet/internal/timing"
+)
 
 type reorder[K, V any] struct {
 	*buffer[K, V]
@@ -9,13 +12,14 @@ type reorder[K, V any] struct {
 }
 
 // Reorder holds each record until the clock is grace past it, and releases them in timestamp order.
-func Reorder[K, V any](in *Stream[K, V], stored Stored[K, V], grace int64, out *Stream[K, V]) Wire {
+func Reorder[K, V any](in *Stream[K, V], stored Stored[K, V], delay timing.Delay, out *Stream[K, V]) Wire {
+	grace := delay.Grace
 	return func(op *flow.Op) error {
 		held, err := openBuffer(op, stored, 0)
 		if err != nil {
 			return err
 		}
-		r, clock := &reorder[K, V]{held, grace, out.In(op)}, op.NewClock(stored.Name, 0)
+		r, clock := &reorder[K, V]{held, grace, out.In(op)}, op.NewClock(stored.Name, delay.Idle)
 		clock.Add(r)
 		op.Holds(func() int64 { return held.earliest })
 		in.Attach(op, func(m flow.Msg[K, V]) (err error) {

@@ -45,14 +45,17 @@ type reader[K, V any] struct {
 	aside       bool
 }
 
-func (r *reader[K, V]) Load(raw *wire.Record) (head flow.Head, err error) {
+func (r *reader[K, V]) Load(raw *wire.Record, sofar int64) (head flow.Head, err error) {
 	m := &r.loaded
 	m.Time, m.Headers, m.NoKey, m.NoValue = raw.Time, raw.Headers, raw.Key == nil, raw.Value == nil
 	if m.Key, m.Value, err = r.DecodeParts(r.topic, raw); err != nil {
 		return head, fmt.Errorf("%w (mend the serde, or set an error policy)", err)
 	}
 	present := r.op.Now
-	if r.Timestamp != nil && !m.NoValue {
+	if r.Timestamp != nil && m.NoValue {
+		// Its Kafka timestamp is on another clock, and in a backfill would make all that follows late.
+		m.Time = max(0, sofar)
+	} else if r.Timestamp != nil {
 		m.Time = r.Timestamp(m.Record()).UnixMilli()
 		if raw.Time >= 0 {
 			// A clock that was ahead when the record was written is found out in a replay too.

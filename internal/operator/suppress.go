@@ -12,6 +12,8 @@ import (
 type Suppression struct {
 	// TimeLimit is the wait of a suppression that does not follow windows.
 	TimeLimit int64
+	// Idle is the silence after which that releases everything; 0 never does.
+	Idle int64
 	// MaxRecords and MaxBytes bound each task's buffer; 0 does not.
 	MaxRecords, MaxBytes int64
 	// EmitEarly makes room by emitting the oldest; otherwise a full buffer is an error.
@@ -97,7 +99,7 @@ func SuppressForTime[K, V any](in *Table[K, V], stored Stored[K, V], limits Supp
 			return err
 		}
 		s.byKey, s.dueThrough = true, func(now int64) int64 { return now - limits.TimeLimit }
-		clock := op.NewClock(stored.Name, 0)
+		clock := op.NewClock(stored.Name, limits.Idle)
 		clock.Add(s)
 		op.Holds(func() int64 { return s.earliest })
 		in.Updates.Attach(op, func(u flow.Update[K, V]) error {

@@ -31,6 +31,7 @@ type rows[K, V any] struct {
 // openRows opens a table's store, and has it answer the table's lookups.
 func openRows[K, V any](op *flow.Op, stored Stored[K, V], table *Table[K, V]) (rows[K, V], error) {
 	cache, err := flow.OpenCache(op.Env, stored.Store, stored.Value)
+	op.Prefetcher = cache
 	r := rows[K, V]{cache, flow.KeysOf(op.Env, stored.Store, stored.Key)}
 	*table.Lookup.In(op) = func(key K, _ int64) (flow.Row[V], error) { return rowOf(r.find(key)) }
 	return r, err

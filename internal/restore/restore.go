@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -44,6 +45,10 @@ type Restorer struct {
 	Logger *slog.Logger
 	// Report is called as CatchUp starts, advances and ends.
 	Report func(Progress)
+	// RunBytes is the memory, for all readers together, in which records are gathered into large writes.
+	RunBytes int
+
+	reading atomic.Int32
 }
 
 // CatchUp applies everything that is committed below the log's present high
@@ -145,14 +150,27 @@ func (r *Restorer) read(ctx context.Context, s Store, from Progress, more func(w
 	wake := make(chan struct{}, 1)
 	feed := r.Fetcher.Open(from.TopicPartition, from.Next, wake)
 	defer feed.Close()
+	r.reading.Add(1)
+	defer r.reading.Add(-1)
+	run := s.Shard.NewRun(from.Partition)
 	for next := from.Next; ; {
 		fetched, err := kafka.Await(ctx, feed, wake)
+		if err == nil {
+			err = run.Add(fetched.Records)
+		}
 		if err != nil {
 			return err
 		}
+		end := fetched.Stable
+		if from.End > next {
+			end = min(end, from.End)
+		}
+		if len(fetched.Records) > 0 && fetched.Next < end && run.Bytes() < r.RunBytes/int(r.reading.Load()) {
+			continue // more is on its way, and one large write is faster than several
+		}
 		if fetched.Next > next {
 			next = fetched.Next
-			if err := s.Shard.Apply(from.Partition, fetched.Records, state.Checkpoint{Next: next, Topic: s.TopicID}); err != nil {
+			if err := run.Write(state.Checkpoint{Next: next, Topic: s.TopicID}); err != nil {
 				return err
 			}
 		}

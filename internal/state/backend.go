@@ -5,6 +5,9 @@ package state
 type Backend interface {
 	// Get appends key's value to dst.
 	Get(dst, key []byte) (value []byte, found bool, err error)
+	// GetSorted reads count keys, which ascend, and visits those that it finds.
+	// Keys and values are borrowed; neither function may use the backend.
+	GetSorted(count int, key func(i int) []byte, visit func(i int, value []byte)) error
 	// Scan visits the keys in [from, to), backwards if reverse, until visit
 	// returns false. Keys and values are borrowed; visit must not use the backend.
 	Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error

@@ -137,9 +137,13 @@ func (c *Cache[V]) read(key []byte) (*Entry[V], error) {
 			return c.decodeEntry(string(key), payload, time)
 		}
 	}
+	return c.absent(key), nil
+}
+
+func (c *Cache[V]) absent(key []byte) *Entry[V] {
 	e := &Entry[V]{key: string(key)}
 	e.size = e.sizeWith(c.typicalSize)
-	return e, nil
+	return e
 }
 
 func (c *Cache[V]) decodeEntry(key string, payload []byte, time int64) (*Entry[V], error) {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
@@ -162,4 +163,40 @@ func FuzzChangelog(f *testing.F) {
 			}
 		}
 	})
+}
+
+// counting counts the reads that a cache makes one at a time.
+type counting struct {
+	Memory
+	gets int
+}
+
+func (c *counting) Get(dst, key []byte) ([]byte, bool, error) {
+	c.gets++
+	return c.Memory.Get(dst, key)
+}
+
+func TestPrefetchedKeysNeedNoFurtherReadAndChangeNothing(t *testing.T) {
+	disk, config := new(counting), newConfig(KeyValue, 1<<20)
+	config.Shard = NewStores(disk).Shard(Spec{Layout: KeyValue}, 0)
+	eight := []byte("\x00\x00\x00\x00\x00\x00\x00\x08")
+	check(t, config.Shard.Apply(0, []wire.Record{
+		{Key: []byte("changed"), Value: eight}, {Key: []byte("stored"), Value: eight}, {Key: []byte("unreadable"), Value: []byte("x")},
+	}, Checkpoint{}))
+	cache, err := OpenCache(config, serde.Int64())
+	check(t, err)
+	e, err := cache.Load([]byte("changed"))
+	check(t, err)
+	check(t, cache.Set(e, 9, 0))
+
+	disk.gets = 0
+	check(t, cache.Prefetch(bytes.FieldsSeq([]byte("unreadable stored absent changed stored"))))
+	for key, want := range map[string]int64{"changed": 9, "stored": 8, "absent": 0} {
+		if e, err := cache.Load([]byte(key)); err != nil || e.Value != want || e.Present != (want != 0) || disk.gets > 0 {
+			t.Errorf("%s is %+v, %v, after %d reads", key, e, err, disk.gets)
+		}
+	}
+	if _, err := cache.Load([]byte("unreadable")); err == nil {
+		t.Error("an unreadable value was taken for an absent one")
+	}
 }

@@ -21,6 +21,18 @@ func (m *Memory) Get(dst, key []byte) ([]byte, bool, error) {
 	return append(dst, value...), found, nil
 }
 
+// GetSorted implements Backend.
+func (m *Memory) GetSorted(count int, key func(int) []byte, visit func(int, []byte)) error {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for i := range count {
+		if value, found := m.tree.Get(string(key(i))); found {
+			visit(i, value)
+		}
+	}
+	return nil
+}
+
 // Scan implements Backend.
 func (m *Memory) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
 	m.mu.RLock()

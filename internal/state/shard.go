@@ -1,12 +1,10 @@
 package state
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"slices"
 
-	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/wire"
 )
 
@@ -78,37 +76,13 @@ func (s *Shard) checkpointKey(partition int32) []byte {
 }
 
 // Apply writes changelog records and the checkpoint after them, all or none.
-// Restore, standbys and commits all come through here.
 func (s *Shard) Apply(partition int32, records []wire.Record, at Checkpoint) error {
-	var arena codec.Arena
-	changes := make([]Change, 0, len(records)+1)
-	for i := range records {
-		rec := &records[i]
-		if rec.Key == nil {
-			continue // only a global table's topic can have these, and no lookup finds them
-		}
-		slot, ok := parseChangelogKey(s.spec.Layout, rec.Key)
-		payload := rec.Value
-		if ok && s.spec.Private && payload != nil {
-			payload, ok = bytes.CutPrefix(payload, privateFormat)
-		}
-		if !ok {
-			return fmt.Errorf("store %q cannot read partition %d offset %d of its changelog: %w", s.spec.Name, partition, rec.Offset, ErrForeign)
-		}
-		var value, indexValue []byte
-		if rec.Value != nil {
-			value, indexValue = arena.Keep(append(AppendTime(arena.Spare(), max(0, rec.Time)), payload...)), noTime
-		}
-		changes = append(changes, Change{arena.Keep(appendKey(s.space(arena.Spare(), dataSpace), s.spec.Layout, slot)), value})
-		if s.spec.Layout.indexed() {
-			changes = append(changes, Change{arena.Keep(appendIndexKey(s.space(arena.Spare(), indexSpace), slot)), indexValue})
-		}
+	run := s.NewRun(partition)
+	if err := run.Add(records); err != nil {
+		return err
 	}
-	changes = append(changes, Change{s.checkpointKey(partition), append(AppendTime(nil, at.Next), at.Topic[:]...)})
-	return s.failure(s.backend.Write(changes))
+	return run.Write(at)
 }
-
-var noTime = AppendTime(nil, 0)
 
 // Wipe removes the shard's contents and checkpoints.
 func (s *Shard) Wipe() error {

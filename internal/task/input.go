@@ -27,6 +27,9 @@ type input struct {
 	// head is records[0] decoded, if loaded.
 	head   flow.Head
 	loaded bool
+	// stores have read the keys of the first prefetched of records.
+	stores     []flow.Prefetcher
+	prefetched int
 
 	// fetch is the last fetch, without its records. Until heard, only its Next is known.
 	fetch wire.Fetched
@@ -110,7 +113,7 @@ func (in *input) add(fetched wire.Fetched) {
 
 func (in *input) nextBatch() {
 	in.buffered -= in.size
-	in.records, in.size = nil, 0
+	in.records, in.size, in.prefetched = nil, 0, 0
 	if len(in.queue) > 0 {
 		in.records, in.size = in.queue[0].Records, in.queue[0].Bytes
 		in.queue[0] = wire.Fetched{}
@@ -119,7 +122,7 @@ func (in *input) nextBatch() {
 }
 
 func (in *input) pop() {
-	in.loaded, in.head.Due = false, 0
+	in.loaded, in.head.Due, in.prefetched = false, 0, in.prefetched-1
 	if in.records = in.records[1:]; len(in.records) == 0 {
 		in.nextBatch()
 	}
@@ -161,7 +164,7 @@ func (in *input) updateProgress(now int64) {
 func (in *input) decode(raw *wire.Record) (err error) {
 	defer flow.Recover(&err)
 	in.op.Enter()
-	in.head, err = in.reader.Load(raw)
+	in.head, err = in.reader.Load(raw, in.time)
 	return err
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/option"
+	"github.com/freshet-go/freshet/internal/state"
 	"github.com/freshet-go/freshet/internal/undo"
 	"github.com/freshet-go/freshet/processor"
 )
@@ -75,11 +76,20 @@ func (t *Task) next() (first *input, err error) {
 // load decodes an input's first record. It reports whether that has dealt with
 // the record, which was a progress marker or undecodable.
 func (t *Task) load(in *input) (handled bool, err error) {
+	if in.prefetched <= 0 && in.stores != nil {
+		// Whatever else goes wrong here will again when its record's turn comes.
+		if outage, ok := errors.AsType[*state.BackendError](in.prefetch()); ok {
+			return true, outage
+		}
+	}
 	raw := &in.records[0]
 	if in.writers != nil && raw.Value == nil {
 		if payload, ok := markerPayload(raw); ok {
 			if err := in.writers.hear(payload, raw.Offset, t.env.StreamTime); err != nil {
 				return true, &processor.RecordError{Topic: in.Topic, Partition: in.Partition, Offset: raw.Offset, Operator: in.op.Label, Err: err}
+			}
+			if writer, stalled := in.writers.stalledBy(); stalled {
+				t.config.Reporter.stalled(in.Topic, writer)
 			}
 			in.pop()
 			return true, nil

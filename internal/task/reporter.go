@@ -32,13 +32,14 @@ type Reporter struct {
 	stats    Stats
 	guards   map[string]*guard
 	failures map[string]uint
+	stalls   map[string]bool
 }
 
 // NewReporter warns through logger.
 func NewReporter(logger *slog.Logger) *Reporter {
 	return &Reporter{
 		logger: logger, stats: Stats{Dropped: map[record.DropReason]int64{}},
-		guards: map[string]*guard{}, failures: map[string]uint{},
+		guards: map[string]*guard{}, failures: map[string]uint{}, stalls: map[string]bool{},
 	}
 }
 
@@ -100,4 +101,15 @@ func (r *Reporter) guard(source *graph.Source, partitions int32) *guard {
 		r.guards[source.Topic] = g
 	}
 	return g
+}
+
+// stalled warns once for each repartition topic.
+func (r *Reporter) stalled(topic string, writer int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.stalls[topic] {
+		r.stalls[topic] = true
+		r.logger.Warn("event time is held back by a window or buffer that stays open on a silent upstream partition: give it CloseWhenIdle",
+			"topic", topic, "upstream_partition", writer)
+	}
 }

@@ -122,6 +122,7 @@ func (t *Task) wire() error {
 			inputsOf[node] = t.newInputs(node, op)
 			t.inputs = append(t.inputs, inputsOf[node]...)
 		}
+		wirePrefetch(node, ops, inputsOf)
 		if op.Outbound != nil && len(op.Gate.Inputs) > 0 {
 			a := newAnnouncer(op, t.config.Plan, node.Sink.Reader)
 			if t.config.Unspaced {

@@ -1,6 +1,8 @@
 package task
 
 import (
+	"cmp"
+
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/timing"
 )
@@ -21,6 +23,8 @@ type writer struct {
 	// restart would have it all made late. It is raised to where the others were at
 	// one of its markers, once a later one shows that it was still caught up then.
 	offered, offeredAt int64
+	// stalling is the wall time since which its hold alone has kept it from being raised, or 0.
+	stalling int64
 }
 
 func newWriters(count int32, limited bool, runStart int64) *writers {
@@ -44,6 +48,11 @@ func (w *writers) hear(payload []byte, offset, streamTime int64) error {
 	if confirmed {
 		m.reached = max(m.reached, min(known.offered, m.hold))
 	}
+	if !m.idle || m.hold >= known.offered {
+		known.stalling = 0
+	} else if confirmed && w.limited {
+		known.stalling = cmp.Or(known.stalling, m.sent)
+	}
 	if confirmed || !known.idle {
 		known.offered, known.offeredAt = max(w.newest, streamTime), m.sent
 	}
@@ -65,4 +74,15 @@ func (w *writers) progress() flow.Progress {
 		}
 	}
 	return p
+}
+
+// stalledBy returns an idle writer whose held results have long kept time from moving.
+func (w *writers) stalledBy() (writer int, found bool) {
+	const patience = 60_000
+	for i := range w.each {
+		if known := &w.each[i]; known.stalling != 0 && known.sent-known.stalling >= patience {
+			return i, true
+		}
+	}
+	return 0, false
 }

@@ -157,3 +157,15 @@ func (j Join) Shape() string {
 func (j Join) String() string {
 	return fmt.Sprintf("%s, grace %v", j.Shape(), time.Duration(j.Grace)*time.Millisecond)
 }
+
+// Delay defines how long a record is held.
+type Delay struct {
+	Grace, Idle int64
+	Err         error
+}
+
+// Idle converts an idle timeout, and adds any fault in it to a definition's others.
+func Idle(timeout time.Duration, others error) (int64, error) {
+	millis, err := Millis("the idle timeout", timeout, time.Millisecond)
+	return millis, errors.Join(others, err)
+}

@@ -64,6 +64,20 @@ func (mr *MockBackendMockRecorder) Get(arg0, arg1 interface{}) *gomock.Call {
 	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Get", reflect.TypeOf((*MockBackend)(nil).Get), arg0, arg1)
 }
 
+// GetSorted mocks base method.
+func (m *MockBackend) GetSorted(arg0 int, arg1 func(int) []byte, arg2 func(int, []byte)) error {
+	m.ctrl.T.Helper()
+	ret := m.ctrl.Call(m, "GetSorted", arg0, arg1, arg2)
+	ret0, _ := ret[0].(error)
+	return ret0
+}
+
+// GetSorted indicates an expected call of GetSorted.
+func (mr *MockBackendMockRecorder) GetSorted(arg0, arg1, arg2 interface{}) *gomock.Call {
+	mr.mock.ctrl.T.Helper()
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "GetSorted", reflect.TypeOf((*MockBackend)(nil).GetSorted), arg0, arg1, arg2)
+}
+
 // Scan mocks base method.
 func (m *MockBackend) Scan(arg0, arg1 []byte, arg2 bool, arg3 func([]byte, []byte) bool) error {
 	m.ctrl.T.Helper()

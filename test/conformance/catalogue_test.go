@@ -108,7 +108,7 @@ var catalogue = map[string]func(*builder){
 	"stream-table-left":      func(b *builder) { b.out(b.stream("left").LeftJoinTable(b.table("right"), leftPair)) },
 	"stream-table-versioned": func(b *builder) { b.out(b.stream("left").LeftJoinTable(b.versioned(), leftPair)) },
 	"stream-table-versioned-grace": func(b *builder) {
-		b.out(b.stream("left").Reorder("waiting", 5*ms).LeftJoinTable(b.versioned(), leftPair))
+		b.out(b.stream("left").Reorder("waiting", window.Wait(5*ms)).LeftJoinTable(b.versioned(), leftPair))
 	},
 	"stream-global-inner": func(b *builder) { b.out(b.stream("left").JoinGlobal(b.global(), lookUpTag, pair)) },
 	"stream-global-left":  func(b *builder) { b.out(b.stream("left").LeftJoinGlobal(b.global(), lookUpTag, leftPair)) },

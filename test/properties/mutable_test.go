@@ -78,7 +78,7 @@ func everyOperator(left, right textStream) {
 	describe("reduced", left.MapValues(tallyOf).WithValueSerde(tallies).GroupByKey().WindowedBy(window.Hopping(ms(8), ms(4))).Reduce((*tally).merge, "reduced"))
 
 	versions := right.ToTable(textStore("versions").Versioned(ms(12)))
-	left.Reorder("reorder", ms(4)).LeftJoinTable(versions, pairLeft).To("out", toText)
+	left.Reorder("reorder", window.Wait(ms(4))).LeftJoinTable(versions, pairLeft).To("out", toText)
 	left.OuterJoin(right, pairOuter, window.Around(ms(2), ms(5)).Grace(ms(3)), "join").To("out", toText)
 	describe("foreign", left.ToTable("rows").JoinForeignKey(versions, foreignKey, pair, "foreign"))
 }

@@ -31,7 +31,7 @@ func TestLongSweepReleasesEachResultOnce(t *testing.T) {
 		}
 	}
 	holders := map[string]func(textStream) textStream{
-		"reorder": func(in textStream) textStream { return in.Reorder("wait", ms(50)) },
+		"reorder": func(in textStream) textStream { return in.Reorder("wait", window.Wait(ms(50))) },
 		"time limit": func(in textStream) textStream {
 			return in.ToTable("rows").Suppress("held", stream.UntilTimeLimit(ms(50))).ToStream()
 		},

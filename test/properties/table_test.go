@@ -13,6 +13,7 @@ import (
 
 	"github.com/freshet-go/freshet/repartitioned"
 	"github.com/freshet-go/freshet/stream"
+	"github.com/freshet-go/freshet/window"
 )
 
 type textTable = stream.Table[string, string]
@@ -301,7 +302,7 @@ func TestReorderedStreamJoinsTheVersionOfItsTime(t *testing.T) {
 		grace, shape := drawGrace(t), tableShape{versioned: true}
 		events := script{topics: bothSides, tags: tags, disorder: 20}.draw(t)
 		r := start(t, drawConfig(t, 1), func(b *stream.Builder) {
-			b.Stream("left", fromText).Reorder("wait", ms(grace)).LeftJoinTable(shape.table(b, "right"), pairLeft).To("out", toText)
+			b.Stream("left", fromText).Reorder("wait", window.Wait(ms(grace))).LeftJoinTable(shape.table(b, "right"), pairLeft).To("out", toText)
 		})
 		var held []event
 		var clock int64

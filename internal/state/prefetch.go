@@ -1,0 +1,78 @@
+package state
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/freshet-go/freshet/internal/codec"
+)
+
+// Room returns how many entries the cache can take in ahead of their use
+// without pushing each other out, or 0 if it has no need to.
+func (c *Cache[V]) Room() int {
+	if c.whole {
+		return 0
+	}
+	budget := c.config.Budget
+	return int(budget.cacheLimit / int64(2*len(budget.caches)) / int64(new(Entry[V]).sizeWith(c.typicalSize+len(c.ceiling))))
+}
+
+// Prefetch caches the entries of keys that are about to be used. Reading them
+// in order, in one pass, costs a fraction of reading each when it is needed.
+func (c *Cache[V]) Prefetch(keys iter.Seq[[]byte]) error {
+	var missing []*Entry[V]
+	for key := range keys {
+		if e := c.entries[string(key)]; e != nil {
+			e.used = true
+		} else if string(key) < c.ceiling {
+			missing = append(missing, c.admit(c.absent(key)))
+		}
+	}
+	slices.SortFunc(missing, func(a, b *Entry[V]) int { return strings.Compare(a.key, b.key) })
+
+	// Decoding waits until the backend is done, as a serde may take its time or panic.
+	found, err := c.disk.getSorted(len(missing), func(i int) string { return missing[i].key })
+	known := 0
+	defer func() {
+		for _, e := range missing[known:] {
+			c.drop(e) // Load will meet the same failure, with a record to name
+		}
+	}()
+	for ; err == nil && known < len(missing); known++ {
+		e, stored := missing[known], found[known]
+		if e.used = true; stored.payload == nil {
+			continue
+		}
+		value, unreadable := c.decode(stored.payload)
+		if unreadable != nil {
+			break
+		}
+		size := e.sizeWith(len(stored.payload))
+		c.charge(int64(size-e.size), 0)
+		e.Value, e.Time, e.Present, e.logged, e.size = value, stored.time, true, true, size
+	}
+	return err
+}
+
+// getSorted reads count keys, which ascend. An absent one has a nil payload.
+func (r *Reader) getSorted(count int, key func(i int) string) ([]storedEntry, error) {
+	if count == 0 {
+		return nil, nil
+	}
+	var arena codec.Arena
+	var damage error
+	found := make([]storedEntry, count)
+	err := r.shard.backend.GetSorted(count, func(i int) []byte {
+		r.key = append(append(r.key[:0], r.prefix...), key(i)...)
+		return r.key
+	}, func(i int, value []byte) {
+		if len(value) < 8 {
+			damage = r.damaged([]byte(key(i)))
+			return
+		}
+		found[i] = storedEntry{payload: arena.Copy(value[8:]), time: ReadTime(value)}
+	})
+	return found, cmp.Or(r.shard.failure(err), damage)
+}

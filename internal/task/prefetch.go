@@ -1,0 +1,52 @@
+package task
+
+import (
+	"slices"
+
+	"github.com/freshet-go/freshet/internal/flow"
+	"github.com/freshet-go/freshet/internal/graph"
+)
+
+// leastPrefetch is the number of waiting records below which reading ahead gains nothing.
+const leastPrefetch = 256
+
+// wirePrefetch tells each input of the stores in which its keys will be looked up as they are.
+func wirePrefetch(node *graph.Node, ops map[*graph.Node]*flow.Op, inputsOf map[*graph.Node][]*input) {
+	readers := []*graph.Node{node}
+	for _, table := range node.Lookups {
+		readers = append(append(readers, table), table.Upstream()...)
+	}
+	for _, reader := range readers {
+		store := ops[reader].Prefetcher
+		if store == nil {
+			continue
+		}
+		for _, source := range node.KeySources() {
+			for _, in := range inputsOf[source] {
+				if !slices.Contains(in.stores, store) {
+					in.stores = append(in.stores, store)
+				}
+			}
+		}
+	}
+}
+
+// prefetch has the input's stores read the keys of its next records.
+func (in *input) prefetch() (err error) {
+	defer flow.Recover(&err)
+	in.prefetched = len(in.records)
+	for _, store := range in.stores {
+		room := min(store.Room(), len(in.records))
+		if room < leastPrefetch {
+			continue
+		}
+		in.prefetched = min(in.prefetched, room)
+		if err := store.Prefetch(func(yield func([]byte) bool) {
+			for i := 0; i < room && yield(in.records[i].Key); i++ {
+			}
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
