@@ -25,12 +25,12 @@ type host[K, V any] = flow.HostOf[K, V]
 // callback goes on to return nil, so that no record is ever half processed.
 type Context[K, V any] struct{ host[K, V] }
 
-func (c *Context[K, V]) task() *flow.Host { return spec.Open(c).Host }
+func (c *Context[K, V]) task() *flow.Host { return spec.Open(c.host).Host }
 
 // Forward sends a record downstream. A zero Time stands for the time of the
 // record being processed, or of the punctuation.
 func (c *Context[K, V]) Forward(rec record.Record[K, V]) error {
-	return spec.Open(c).Forward(rec)
+	return spec.Open(c.host).Forward(rec)
 }
 
 // Context returns a context that ends when the application stops.

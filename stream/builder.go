@@ -32,7 +32,7 @@ import (
 // Builder collects the operators of one topology. It is for one goroutine.
 type Builder struct {
 	nodes    []*graph.Node
-	mistakes []graph.Mistake
+	mistakes []graph.MistakeError
 	policy   option.Policy
 	// finally holds the checks that need the whole topology.
 	finally []func()
@@ -116,12 +116,12 @@ func userSite() string {
 
 // fail records err, or each of the errors joined in it, as a mistake.
 func (c call) fail(err error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // only a join itself is split
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, each := range joined.Unwrap() {
 			c.fail(each)
 		}
 	} else if err != nil {
-		c.b.mistakes = append(c.b.mistakes, graph.Mistake{Site: c.site, Kind: c.kind, Err: err})
+		c.b.mistakes = append(c.b.mistakes, graph.MistakeError{Site: c.site, Kind: c.kind, Err: err})
 	}
 }
 

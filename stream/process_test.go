@@ -49,7 +49,10 @@ func withStore(t *testing.T, store processor.Store, open func(*textContext) (fil
 
 func values[K any](records iter.Seq2[record.Record[K, string], error]) string {
 	all := ""
-	for each := range records { // an error fails the record, and so the test
+	for each, err := range records {
+		if err != nil {
+			return err.Error()
+		}
 		all += each.Value
 	}
 	return all + " "

@@ -279,7 +279,10 @@ func TestForeverKeepsWhatDefaultRetentionDeletes(t *testing.T) {
 	old := text{Time: time.Now().AddDate(-1, 0, 0)}
 	must(t, errors.Join(kept.Write(t.Context(), old), stock.Write(t.Context(), old)))
 	kafkatest.WaitFor(t, "the broker to delete the old record", func() bool {
-		for range stock.Read(t.Context()) {
+		for _, err := range stock.Read(t.Context()) {
+			if err != nil {
+				t.Log(err) // the record can go while it is read
+			}
 			return false
 		}
 		return true

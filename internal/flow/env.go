@@ -28,7 +28,7 @@ type Setup struct {
 	// CloseWindows releases all that operators hold once their inputs have finished.
 	CloseWindows bool
 	// OnDisposed, if set, is told of each failure that the error policy absorbs.
-	OnDisposed func(*Failure, Source)
+	OnDisposed func(*OperatorError, Source)
 }
 
 // Env is one task as its operators see it.

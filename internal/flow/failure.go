@@ -16,33 +16,33 @@ import (
 	"github.com/freshet-go/freshet/record"
 )
 
-// Outage is a failure outside the topology. No record is to blame, so no error policy applies.
-type Outage struct{ Err error }
+// OutageError is a failure outside the topology. No record is to blame, so no error policy applies.
+type OutageError struct{ Err error }
 
-func (o *Outage) Error() string { return o.Err.Error() }
-func (o *Outage) Unwrap() error { return o.Err }
+func (o *OutageError) Error() string { return o.Err.Error() }
+func (o *OutageError) Unwrap() error { return o.Err }
 
-// Failure is an error raised in an operator.
-type Failure struct {
+// OperatorError is an error raised in an operator.
+type OperatorError struct {
 	Operator string
 	Err      error
 	// Final is set once it is settled that the failure ends the task.
 	Final bool
 }
 
-func (f *Failure) Error() string { return f.Operator + ": " + f.Err.Error() }
-func (f *Failure) Unwrap() error { return f.Err }
+func (f *OperatorError) Error() string { return f.Operator + ": " + f.Err.Error() }
+func (f *OperatorError) Unwrap() error { return f.Err }
 
-// Panic is a panic in user code.
-type Panic struct {
+// PanicError is a panic in user code.
+type PanicError struct {
 	Value any
 	Stack string
 }
 
-func (p *Panic) Error() string { return fmt.Sprintf("panic: %v", p.Value) }
+func (p *PanicError) Error() string { return fmt.Sprintf("panic: %v", p.Value) }
 
 // Unwrap returns the value that was panicked with, if it is an error.
-func (p *Panic) Unwrap() error {
+func (p *PanicError) Unwrap() error {
 	err, _ := p.Value.(error)
 	return err
 }
@@ -53,19 +53,19 @@ func (e *Env) Protect(work func() error) (err error) {
 	return work()
 }
 
-// Recover, deferred, turns a panic into an error.
+// Recover turns a panic into an error. It must be deferred.
 func Recover(err *error) {
 	if value := recover(); value != nil {
-		*err = &Panic{Value: value, Stack: string(debug.Stack())}
+		*err = &PanicError{Value: value, Stack: string(debug.Stack())}
 	}
 }
 
 // Blame sorts an error into an outage, which it returns, or an operator's failure.
-func (e *Env) Blame(err error) (failure *Failure, outage error) {
-	if known, ok := errors.AsType[*Failure](err); ok && known.Final {
+func (e *Env) Blame(err error) (failure *OperatorError, outage error) {
+	if known, ok := errors.AsType[*OperatorError](err); ok && known.Final {
 		return known, nil
 	}
-	if cause, ok := errors.AsType[*Outage](err); ok {
+	if cause, ok := errors.AsType[*OutageError](err); ok {
 		return nil, cause
 	}
 	if cause, ok := errors.AsType[*state.BackendError](err); ok {
@@ -73,10 +73,10 @@ func (e *Env) Blame(err error) (failure *Failure, outage error) {
 	}
 	if e.Context.Err() != nil {
 		// A callback cut short by a shutdown says nothing about its record.
-		return nil, &Outage{errors.Join(e.Context.Err(), context.Cause(e.Context), err)}
+		return nil, &OutageError{errors.Join(e.Context.Err(), context.Cause(e.Context), err)}
 	}
 	_, unreadable := errors.AsType[*state.UnreadableError](err)
-	return &Failure{Operator: e.ops[e.current].Label, Err: err, Final: unreadable}, nil
+	return &OperatorError{Operator: e.ops[e.current].Label, Err: err, Final: unreadable}, nil
 }
 
 // Attempt runs work that op does of its own accord, such as emitting a closed
@@ -115,7 +115,7 @@ type Source struct {
 }
 
 // Dispose skips or dead-letters a record whose effects have been taken back.
-func (e *Env) Dispose(policy *option.Policy, failure *Failure, original wire.Record, from Source) error {
+func (e *Env) Dispose(policy *option.Policy, failure *OperatorError, original wire.Record, from Source) error {
 	if e.OnDisposed != nil {
 		e.OnDisposed(failure, from)
 	}
@@ -123,22 +123,22 @@ func (e *Env) Dispose(policy *option.Policy, failure *Failure, original wire.Rec
 		return e.Drop(record.DropSkipped)
 	}
 	err := e.deadLetter(policy.DeadLetters, failure, original, from)
-	if _, outage := errors.AsType[*Outage](err); outage {
+	if _, outage := errors.AsType[*OutageError](err); outage {
 		return err
 	}
 	if err != nil {
-		return &Failure{Operator: failure.Operator, Err: fmt.Errorf("%w; its dead letter failed too: %w", failure.Err, err), Final: true}
+		return &OperatorError{Operator: failure.Operator, Err: fmt.Errorf("%w; its dead letter failed too: %w", failure.Err, err), Final: true}
 	}
 	return e.Drop(record.DropDeadLetter)
 }
 
-func (e *Env) deadLetter(topic string, failure *Failure, letter wire.Record, from Source) error {
+func (e *Env) deadLetter(topic string, failure *OperatorError, letter wire.Record, from Source) error {
 	to, err := e.Destination(topic)
 	if err != nil {
 		return err
 	}
 	cause, trace := failure.Err, failure.Error()
-	if p, ok := errors.AsType[*Panic](cause); ok {
+	if p, ok := errors.AsType[*PanicError](cause); ok {
 		trace += "\n" + p.Stack
 	}
 	for inner := cause; inner != nil; inner = errors.Unwrap(inner) {

@@ -77,7 +77,7 @@ func (h *Host) EventTime() int64 { return h.clock.Observe(h.StreamTime) }
 func (h *Host) Every(interval time.Duration, wall bool, punctuate func(time.Time) error) (cancel func()) {
 	millis, err := timing.Millis("the punctuation interval", interval, time.Millisecond)
 	if err == nil && h.started {
-		err = errors.New("Schedule was called after set-up, so a restart would forget it: schedule once, and keep what is due in a store") //nolint:staticcheck // it starts with a method's name
+		err = errors.New("Schedule was called after set-up, so a restart would forget it: schedule once, and keep what is due in a store")
 	}
 	if h.Note(err) != nil {
 		return func() {}

@@ -77,7 +77,7 @@ func (d *Destination) describe() error {
 	case errors.Is(err, wire.ErrUnknownTopic), err == nil && info.Partitions < 1:
 		return fmt.Errorf("cannot write to topic %q: %w; create it first", d.Topic, wire.ErrUnknownTopic)
 	case err != nil:
-		return &Outage{err}
+		return &OutageError{err}
 	}
 	d.TopicInfo, d.stale = info, false
 	for p := int32(len(d.batches)); p < info.Partitions; p++ {

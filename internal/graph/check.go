@@ -9,24 +9,24 @@ import (
 	"github.com/freshet-go/freshet/internal/option"
 )
 
-// Mistake is something wrong with a topology, and the user's line that has it.
-type Mistake struct {
+// MistakeError is something wrong with a topology, and the user's line that has it.
+type MistakeError struct {
 	Site, Kind string
 	Err        error
 }
 
-func (m Mistake) Error() string { return fmt.Sprintf("%s: %s: %v", m.Site, m.Kind, m.Err) }
-func (m Mistake) Unwrap() error { return m.Err }
+func (m MistakeError) Error() string { return fmt.Sprintf("%s: %s: %v", m.Site, m.Kind, m.Err) }
+func (m MistakeError) Unwrap() error { return m.Err }
 
-type mistakes []Mistake
+type mistakes []MistakeError
 
 func (m *mistakes) add(n *Node, err error) {
 	if err != nil {
-		*m = append(*m, Mistake{n.Site, n.Kind, err})
+		*m = append(*m, MistakeError{n.Site, n.Kind, err})
 	}
 }
 
-func checkNames(nodes []*Node) []Mistake {
+func checkNames(nodes []*Node) []MistakeError {
 	var found mistakes
 	names, readers := map[string]*Node{}, map[string]*Node{}
 	stores, storeUsers := map[string]*flow.Store{}, map[string]*Node{}
@@ -69,7 +69,7 @@ func checkNames(nodes []*Node) []Mistake {
 }
 
 // checkRetries refuses retries that would come back after their window has closed.
-func checkRetries(nodes []*Node) []Mistake {
+func checkRetries(nodes []*Node) []MistakeError {
 	var found mistakes
 	for _, n := range nodes {
 		if n.Source != nil && n.Source.Table && len(n.Source.Policy.Delays) > 0 {

@@ -20,7 +20,7 @@ func Of(topology spec.Holder[*Graph]) *Graph { return spec.Open(topology) }
 
 // Seal completes and checks the nodes of a topology. Sources with no error
 // policy get fallback. It returns every mistake that it finds.
-func Seal(nodes []*Node, fallback option.Policy) (*Graph, []Mistake) {
+func Seal(nodes []*Node, fallback option.Policy) (*Graph, []MistakeError) {
 	nodes = sorted(nodes)
 	for _, n := range nodes {
 		settlePolicy(n, fallback)

@@ -131,9 +131,9 @@ func (in *Instance) Run(ctx context.Context) (finished bool, err error) {
 	in.interrupt, interrupt = context.WithCancel(life)
 	defer interrupt()
 
-	fetcher := in.Kafka.NewFetcher(kafka.FetcherConfig{Bytes: int(in.FetchBytes / 2)})
+	fetcher := in.Kafka.NewFetcher(kafka.FetcherConfig{Bytes: int(in.FetchBytes / 8)})
 	defer fetcher.Close()
-	in.restorer = &restore.Restorer{Admin: in.Kafka, Fetcher: fetcher, Disk: in.Disk, Logger: in.Logger, Report: in.OnRestore, RunBytes: int(in.UncommittedBytes)}
+	in.restorer = &restore.Restorer{Admin: in.Kafka, Fetcher: fetcher, Disk: in.Disk, Logger: in.Logger, Report: in.OnRestore, RunBytes: int(in.FetchBytes * 3 / 8)}
 
 	var background sync.WaitGroup
 	if in.check(ctx, in.loadGlobals(ctx)); ctx.Err() == nil {

@@ -145,7 +145,7 @@ func (s *suppress[K, V]) settle(now int64) error {
 	if done, err := s.Sweep(now); !done || !s.overfull() {
 		return err
 	}
-	return &flow.Failure{Operator: s.op.Label, Final: true, Err: fmt.Errorf(
+	return &flow.OperatorError{Operator: s.op.Label, Final: true, Err: fmt.Errorf(
 		"the buffer is full, with %d records in %d bytes: raise its limit, or drop the limit, as the buffer is on disk", s.records, s.bytes)}
 }
 

@@ -152,7 +152,8 @@ func (r *Restorer) read(ctx context.Context, s Store, from Progress, more func(w
 	defer feed.Close()
 	r.reading.Add(1)
 	defer r.reading.Add(-1)
-	run := s.Shard.NewRun(from.Partition)
+	const longestRun = time.Second // so that progress is seen, and kept if the task leaves
+	run, written := s.Shard.NewRun(from.Partition), time.Now()
 	for next := from.Next; ; {
 		fetched, err := kafka.Await(ctx, feed, wake)
 		if err == nil {
@@ -165,10 +166,10 @@ func (r *Restorer) read(ctx context.Context, s Store, from Progress, more func(w
 		if from.End > next {
 			end = min(end, from.End)
 		}
-		if len(fetched.Records) > 0 && fetched.Next < end && run.Bytes() < r.RunBytes/int(r.reading.Load()) {
+		if len(fetched.Records) > 0 && fetched.Next < end && run.Bytes() < r.RunBytes/int(r.reading.Load()) && time.Since(written) < longestRun {
 			continue // more is on its way, and one large write is faster than several
 		}
-		if fetched.Next > next {
+		if written = time.Now(); fetched.Next > next {
 			next = fetched.Next
 			if err := run.Write(state.Checkpoint{Next: next, Topic: s.TopicID}); err != nil {
 				return err

@@ -200,3 +200,20 @@ func TestPrefetchedKeysNeedNoFurtherReadAndChangeNothing(t *testing.T) {
 		t.Error("an unreadable value was taken for an absent one")
 	}
 }
+
+func TestScansStepOverADeletedEntryOnlyOnce(t *testing.T) {
+	cache, err := OpenCache(newConfig(KeyValue, 1<<20), serde.String())
+	check(t, err)
+	for n := range 100 { // as a session does that grows with each record
+		for e, err := range cache.Scan(Span{Open: true}) {
+			check(t, err)
+			cache.Delete(e, 0)
+		}
+		e, err := cache.Load(AppendTime(nil, int64(n)))
+		check(t, err)
+		check(t, cache.Set(e, "v", 0))
+	}
+	if ordered := cache.ordered.tree.Len(); ordered > 2 {
+		t.Errorf("the next scan would meet %d keys", ordered)
+	}
+}

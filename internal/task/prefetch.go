@@ -42,7 +42,10 @@ func (in *input) prefetch() (err error) {
 		}
 		in.prefetched = min(in.prefetched, room)
 		if err := store.Prefetch(func(yield func([]byte) bool) {
-			for i := 0; i < room && yield(in.records[i].Key); i++ {
+			for i := range room {
+				if !yield(in.records[i].Key) {
+					return
+				}
 			}
 		}); err != nil {
 			return err

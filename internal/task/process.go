@@ -177,11 +177,11 @@ func (t *Task) between(work func() error) (steps int, err error) {
 }
 
 // takeBack undoes the step that err ended.
-func (t *Task) takeBack(err error) (failure *flow.Failure, outage error) {
+func (t *Task) takeBack(err error) (failure *flow.OperatorError, outage error) {
 	t.unsound = !t.env.Journal.Rollback(undo.Mark{}) || t.unsound
 	t.env.Journal.Settle()
 	failure, outage = t.env.Blame(err)
-	if wrapped, ok := errors.AsType[*flow.Outage](outage); ok {
+	if wrapped, ok := errors.AsType[*flow.OutageError](outage); ok {
 		outage = wrapped.Err
 	}
 	return failure, outage
@@ -211,9 +211,9 @@ func (t *Task) fail(in *input, err error) error {
 	return recordError(failure, flow.Source{Topic: in.Topic, Partition: in.Partition, Offset: raw.Offset})
 }
 
-func recordError(failure *flow.Failure, at flow.Source) error {
+func recordError(failure *flow.OperatorError, at flow.Source) error {
 	err := &processor.RecordError{Topic: at.Topic, Partition: at.Partition, Offset: at.Offset, Operator: failure.Operator, Err: failure.Err}
-	if p, ok := errors.AsType[*flow.Panic](failure.Err); ok {
+	if p, ok := errors.AsType[*flow.PanicError](failure.Err); ok {
 		err.Stack = p.Stack
 	}
 	return err

@@ -82,7 +82,7 @@ func (r *Reporter) add(counts Stats, dropped map[record.DropReason]*int64) {
 
 // disposed logs an operator's first, second, fourth… failure, so that a stream
 // of bad records cannot flood the log.
-func (r *Reporter) disposed(failure *flow.Failure, at flow.Source) {
+func (r *Reporter) disposed(failure *flow.OperatorError, at flow.Source) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.failures[failure.Operator]++

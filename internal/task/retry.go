@@ -26,7 +26,7 @@ var retryHeaders = []string{dueHeader, firstTimeHeader, attemptsHeader, topicHea
 
 // retry moves a failed record to the same partition of its next retry topic,
 // so that it comes back to this task and its state.
-func (t *Task) retry(in *input, raw wire.Record, failure *flow.Failure) error {
+func (t *Task) retry(in *input, raw wire.Record, failure *flow.OperatorError) error {
 	next := t.input(wire.TopicPartition{Topic: in.source.RetryTopicIn(t.env.Application, in.retries+1), Partition: in.Partition})
 	if in.retries == 0 {
 		raw.Headers = raw.Headers.
@@ -43,11 +43,11 @@ func (t *Task) retry(in *input, raw wire.Record, failure *flow.Failure) error {
 		raw.Time = to.AcceptableTime(raw.Time)
 		err = to.Send(in.Partition, raw)
 	}
-	if _, outage := errors.AsType[*flow.Outage](err); outage {
+	if _, outage := errors.AsType[*flow.OutageError](err); outage {
 		return err
 	}
 	if err != nil {
-		return &flow.Failure{Operator: failure.Operator, Err: fmt.Errorf("%w; its retry failed too: %w", failure.Err, err), Final: true}
+		return &flow.OperatorError{Operator: failure.Operator, Err: fmt.Errorf("%w; its retry failed too: %w", failure.Err, err), Final: true}
 	}
 	next.retried = true
 	t.counts.Retried++

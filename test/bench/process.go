@@ -96,7 +96,7 @@ func (p *process) await(ctx context.Context, word string, times int) (number int
 
 func (p *process) kill() {
 	_ = p.cmd.Process.Kill() // It fails only if the process has ended.
-	for range p.said {       //nolint:revive // Its output must be drained before Wait.
+	for range p.said {       // Its output must be drained before Wait.
 	}
 	_ = p.cmd.Wait() // It was killed.
 }

@@ -10,8 +10,8 @@ import (
 )
 
 func TestRatioIsAboveOneWhenFreshetDoesBetter(t *testing.T) {
-	run := func(seconds time.Duration, mib float64) sample {
-		return sample{records: 1000, elapsed: seconds * time.Second, peakMiB: mib}
+	run := func(seconds int, mib float64) sample {
+		return sample{records: 1000, elapsed: time.Duration(seconds) * time.Second, peakMiB: mib}
 	}
 	all := samples{of: map[system][]sample{
 		freshet: {run(1, 900), run(50, 100), run(2, 90)},

@@ -43,7 +43,7 @@ func bearer(token string) *cluster.SASL {
 func leaked(text string) (secret string, found bool) {
 	for _, secret := range []string{password, wrongPassword, validToken, expiredToken} {
 		bytes := []byte(secret)
-		for _, form := range []string{secret, hex.EncodeToString(bytes), strings.Trim(fmt.Sprint(bytes), "[]")} {
+		for _, form := range []string{secret, hex.EncodeToString(bytes), strings.Trim(fmt.Sprintf("%d", bytes), "[]")} {
 			if strings.Contains(text, form) {
 				return secret, true
 			}
