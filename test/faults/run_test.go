@@ -110,7 +110,7 @@ func (r *run) feed(rate int) error {
 func (r *run) watch(consumer *kgo.Client) {
 	for r.ctx.Err() == nil {
 		fetches := consumer.PollFetches(r.ctx)
-		fetches.EachError(func(_ string, partition int32, err error) {
+		fetches.EachError(func(_ string, _ int32, err error) {
 			if loss, ok := errors.AsType[*kgo.ErrDataLoss](err); ok {
 				r.abort(loss)
 			}
