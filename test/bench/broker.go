@@ -212,3 +212,13 @@ func (b *broker) digest(ctx context.Context, topic string, from offsets, compare
 	})
 	return t.digest(), err
 }
+
+// reach reports whether every partition is at least as far as in others.
+func (o offsets) reach(others offsets) bool {
+	for partition, offset := range o {
+		if offset < others[partition] {
+			return false
+		}
+	}
+	return true
+}

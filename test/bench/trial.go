@@ -171,7 +171,8 @@ func (t *trial) finish(ctx context.Context) (last moment, err error) {
 		stopped <- err
 	}()
 	var committed, written offsets
-	for ended := false; !ended || committed != written; {
+	// The broker appends a commit's markers after it has answered, so committed can pass written.
+	for ended := false; !ended || !committed.reach(written); {
 		ends, err := t.broker.ends(t.result, sarama.ReadCommitted)
 		if err != nil {
 			return last, err
