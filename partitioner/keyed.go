@@ -3,6 +3,7 @@ package partitioner
 import (
 	"sync"
 
+	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
 	"github.com/freshet-go/freshet/window"
@@ -51,6 +52,9 @@ func placeKey[K any](placement Placement, keys serde.Serde[K], ctx serde.Context
 	buffer, _ := keyBuffers.Get().(*[]byte)
 	defer keyBuffers.Put(buffer)
 	encoded, err := keys.Append(ctx, (*buffer)[:0], key)
+	if outage.Blameless(err) {
+		return Failed(err) // the default would misplace a good key
+	}
 	if err != nil {
 		return Default()
 	}

@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/record"
 )
@@ -29,6 +30,7 @@ var errStopped = errors.New("the reader has had enough")
 //
 // A record that cannot be decoded comes with an error and only its place set,
 // and the loop may go on past it. Any other error is the last thing yielded.
+// While a serde reports serde.ErrUnavailable, Read waits until ctx ends.
 func (t Topic[K, V]) Read(ctx context.Context) iter.Seq2[Record[K, V], error] {
 	return t.decoded(ctx, t.client.readToEnd)
 }
@@ -42,9 +44,13 @@ func (t Topic[K, V]) Follow(ctx context.Context) iter.Seq2[Record[K, V], error] 
 
 func (t Topic[K, V]) decoded(ctx context.Context, read func(context.Context, []wire.TopicPartition, visitor) error) iter.Seq2[Record[K, V], error] {
 	return func(yield func(Record[K, V], error) bool) {
-		err := t.visit(ctx, read, func(tp wire.TopicPartition, records []wire.Record) error {
+		err := t.visit(ctx, read, func(ctx context.Context, tp wire.TopicPartition, records []wire.Record) error {
 			for i := range records {
-				if !yield(t.decode(tp, &records[i])) {
+				rec, err := outage.Retry(ctx, func() (Record[K, V], error) { return t.decode(tp, &records[i]) })
+				if outage.Blameless(err) {
+					return err
+				}
+				if !yield(rec, err) {
 					return errStopped
 				}
 			}
@@ -56,7 +62,7 @@ func (t Topic[K, V]) decoded(ctx context.Context, read func(context.Context, []w
 	}
 }
 
-func (t Topic[K, V]) visit(ctx context.Context, read func(context.Context, []wire.TopicPartition, visitor) error, visit visitor) error {
+func (t Topic[K, V]) visit(ctx context.Context, read func(context.Context, []wire.TopicPartition, visitor) error, visit func(context.Context, wire.TopicPartition, []wire.Record) error) error {
 	ctx, release, err := t.begin(ctx)
 	if err != nil {
 		return err
@@ -70,7 +76,7 @@ func (t Topic[K, V]) visit(ctx context.Context, read func(context.Context, []wir
 	for p := range info.Partitions {
 		partitions[p] = wire.TopicPartition{Topic: t.name, Partition: p}
 	}
-	return read(ctx, partitions, visit)
+	return read(ctx, partitions, func(tp wire.TopicPartition, records []wire.Record) error { return visit(ctx, tp, records) })
 }
 
 func (t Topic[K, V]) decode(tp wire.TopicPartition, raw *wire.Record) (Record[K, V], error) {

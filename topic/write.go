@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/freshet-go/freshet/internal/codec"
+	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/record"
 )
@@ -22,6 +23,7 @@ import (
 //
 // If any record cannot be encoded or placed, or breaks the topic's limits, none
 // is written. A write that fails in the cluster may leave some written.
+// While a serde reports serde.ErrUnavailable, Write waits until ctx ends.
 func (t Topic[K, V]) Write(ctx context.Context, records ...record.Record[K, V]) error {
 	ctx, release, err := t.begin(ctx)
 	if err != nil {
@@ -32,7 +34,7 @@ func (t Topic[K, V]) Write(ctx context.Context, records ...record.Record[K, V]) 
 	if err != nil {
 		return err
 	}
-	batches, err := t.batches(described.TopicInfo, records)
+	batches, err := outage.Retry(ctx, func() ([]wire.Batch, error) { return t.batches(described.TopicInfo, records) })
 	if err != nil {
 		return err
 	}

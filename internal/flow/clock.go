@@ -108,5 +108,8 @@ func (e *Env) Tick() error {
 	return nil
 }
 
+// Interrupt leaves the task Unfinished until the next Tick.
+func (e *Env) Interrupt() { e.unfinished = true }
+
 // Unfinished reports whether a sweep is waiting to be resumed.
 func (e *Env) Unfinished() bool { return e.unfinished }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/option"
+	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/internal/state"
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/partitioner"
@@ -61,7 +62,7 @@ func Recover(err *error) {
 }
 
 // Blame sorts an error into an outage, which it returns, or an operator's failure.
-func (e *Env) Blame(err error) (failure *OperatorError, outage error) {
+func (e *Env) Blame(err error) (failure *OperatorError, blameless error) {
 	if known, ok := errors.AsType[*OperatorError](err); ok && known.Final {
 		return known, nil
 	}
@@ -70,6 +71,9 @@ func (e *Env) Blame(err error) (failure *OperatorError, outage error) {
 	}
 	if cause, ok := errors.AsType[*state.BackendError](err); ok {
 		return nil, cause
+	}
+	if outage.Blameless(err) {
+		return nil, &OutageError{err}
 	}
 	if e.Context.Err() != nil {
 		// A callback cut short by a shutdown says nothing about its record.
@@ -82,7 +86,7 @@ func (e *Env) Blame(err error) (failure *OperatorError, outage error) {
 // Attempt runs work that op does of its own accord, such as emitting a closed
 // window. If it fails, it alone is taken back and given to the error policy,
 // and not the record that happened to move the clock. letter makes its dead letter.
-func (op *Op) Attempt(work func() error, letter func() wire.Record) error {
+func (op *Op) Attempt(work func() error, letter func() (wire.Record, error)) error {
 	mark := op.Journal.Mark()
 	op.Enter()
 	err := op.Protect(work)
@@ -90,9 +94,9 @@ func (op *Op) Attempt(work func() error, letter func() wire.Record) error {
 		op.Enter()
 		return nil
 	}
-	failure, outage := op.Blame(err)
-	if outage != nil {
-		return outage
+	failure, blameless := op.Blame(err)
+	if blameless != nil {
+		return blameless
 	}
 	if failure.Final || op.Policy.Action == option.Fail {
 		failure.Final = true
@@ -102,7 +106,10 @@ func (op *Op) Attempt(work func() error, letter func() wire.Record) error {
 	op.Enter()
 	var original wire.Record
 	if op.Policy.Action == option.DeadLetter {
-		original = letter()
+		// What cannot be encoded is left null, unless the fault is not the result's.
+		if original, err = letter(); outage.Blameless(err) {
+			return &OutageError{err}
+		}
 	}
 	return op.Dispose(op.Policy, failure, original, Source{Partition: -1, Offset: -1})
 }
@@ -122,14 +129,19 @@ func (e *Env) Dispose(policy *option.Policy, failure *OperatorError, original wi
 	if policy.Action == option.Skip {
 		return e.Drop(record.DropSkipped)
 	}
-	err := e.deadLetter(policy.DeadLetters, failure, original, from)
-	if _, outage := errors.AsType[*OutageError](err); outage {
-		return err
-	}
-	if err != nil {
-		return &OperatorError{Operator: failure.Operator, Err: fmt.Errorf("%w; its dead letter failed too: %w", failure.Err, err), Final: true}
+	if err := e.deadLetter(policy.DeadLetters, failure, original, from); err != nil {
+		return failure.Unsent("dead letter", err)
 	}
 	return e.Drop(record.DropDeadLetter)
+}
+
+// Unsent sorts the error of sending a failed record on, as its "retry" or "dead
+// letter", into an outage or a failure that ends the task.
+func (f *OperatorError) Unsent(as string, err error) error {
+	if _, ok := errors.AsType[*OutageError](err); ok {
+		return err
+	}
+	return &OperatorError{Operator: f.Operator, Err: fmt.Errorf("%w; its %s failed too: %w", f.Err, as, err), Final: true}
 }
 
 func (e *Env) deadLetter(topic string, failure *OperatorError, letter wire.Record, from Source) error {

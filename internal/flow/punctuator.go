@@ -43,7 +43,7 @@ func (e *Env) punctuate(wall bool) error {
 			continue
 		}
 		e.Journal.Set(p.Next, now-(now-*p.Next)%p.Interval+p.Interval)
-		if err := p.Op.Attempt(func() error { return p.Call(now) }, func() wire.Record { return wire.Record{Time: now} }); err != nil {
+		if err := p.Op.Attempt(func() error { return p.Call(now) }, func() (wire.Record, error) { return wire.Record{Time: now}, nil }); err != nil {
 			return err
 		}
 	}

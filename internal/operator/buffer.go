@@ -187,11 +187,11 @@ func (b *buffer[K, V]) release(due func(at int64) bool, send func(m *flow.Msg[K,
 
 // attempt runs emit for a record that has been released.
 func (b *buffer[K, V]) attempt(m *flow.Msg[K, V], key []byte, emit func() error) error {
-	return b.op.Attempt(emit, func() wire.Record {
-		raw := wire.Record{Key: key, Headers: m.Headers, Time: m.Time}
+	return b.op.Attempt(emit, func() (raw wire.Record, err error) {
+		raw = wire.Record{Key: key, Headers: m.Headers, Time: m.Time}
 		if !m.NoValue {
-			raw.Value, _ = b.values.Append(b.ctx, []byte{}, m.Value) // it was encoded once already
+			raw.Value, err = b.values.Append(b.ctx, []byte{}, m.Value)
 		}
-		return raw
+		return raw, err
 	})
 }

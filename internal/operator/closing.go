@@ -194,7 +194,7 @@ func (w *windows[K, A]) emitOne(e *state.Entry[A], slot state.Slot[string]) erro
 	} else {
 		w.op.Journal.Set(w.partly, *w.partly+1)
 	}
-	return w.op.Attempt(func() error { return w.out.Send(final) }, func() wire.Record {
+	return w.op.Attempt(func() error { return w.out.Send(final) }, func() (wire.Record, error) {
 		return letter(w.op, codec.Serdes[window.Key[K], A]{Key: WindowedSerde(w.Key, w.Windows), Value: w.Value}, &final.Msg)
 	})
 }

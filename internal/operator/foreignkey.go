@@ -33,6 +33,12 @@ func (j *ForeignKeyJoin[K, L, F, R, J]) topic(op *flow.Op) string {
 	return flow.ChangelogTopic(op.Application, j.Subscriptions.Name)
 }
 
+// primaryKeys names a topic apart from the foreign keys', as a schema registry
+// allows a topic one type of key.
+func (j *ForeignKeyJoin[K, L, F, R, J]) primaryKeys(op *flow.Op) *flow.Keys[K] {
+	return flow.NewKeys(j.LeftSerdes.Key, j.Name, j.topic(op)+"-pk")
+}
+
 // fingerprint tells a reply to a row's present value from one to an earlier value.
 func (j *ForeignKeyJoin[K, L, F, R, J]) fingerprint(op *flow.Op, row flow.Row[L]) (sum Fingerprint, err error) {
 	if !row.Found {
@@ -57,7 +63,7 @@ func (j *ForeignKeyJoin[K, L, F, R, J]) reference(row flow.Row[L]) (key F, found
 // Subscribe turns the left table's updates into requests.
 func (j *ForeignKeyJoin[K, L, F, R, J]) Subscribe(port *Stream[F, Request]) Wire {
 	return func(op *flow.Op) error {
-		out, primaryKeys := port.In(op), flow.NewKeys(j.LeftSerdes.Key, j.Name, j.topic(op))
+		out, primaryKeys := port.In(op), j.primaryKeys(op)
 		newKeys, oldKeys := flow.NewKeys(j.ForeignKeys, j.Name, j.topic(op)), flow.NewKeys(j.ForeignKeys, j.Name, j.topic(op))
 		same := func(a, b F) (bool, error) {
 			first, err := newKeys.Encode(a)
@@ -173,7 +179,7 @@ func (j *ForeignKeyJoin[K, L, F, R, J]) Answer(requests *Stream[F, Request], por
 // Resolve joins each reply with its left row, unless that has changed since.
 func (j *ForeignKeyJoin[K, L, F, R, J]) Resolve(responses *Stream[string, Response[R]]) Wire {
 	return func(op *flow.Op) (err error) {
-		lookup, keys, out := j.Left.Lookup.In(op), flow.NewKeys(j.LeftSerdes.Key, j.Name, j.topic(op)), j.Out.Updates.In(op)
+		lookup, keys, out := j.Left.Lookup.In(op), j.primaryKeys(op), j.Out.Updates.In(op)
 		var matched *state.Cache[string]
 		if j.Outer {
 			j.resolveUnreferring(op, out)

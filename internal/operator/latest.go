@@ -89,7 +89,7 @@ func (c *conflater[K, V]) flush() error {
 		if c.knowsOld && u.NoValue && !u.HasOld {
 			continue
 		}
-		if err := c.op.Attempt(func() error { return c.out.Send(*u) }, func() wire.Record { return letter(c.op, c.serdes, &u.Msg) }); err != nil {
+		if err := c.op.Attempt(func() error { return c.out.Send(*u) }, func() (wire.Record, error) { return letter(c.op, c.serdes, &u.Msg) }); err != nil {
 			return err
 		}
 		// Each update is a step of its own, so that the journal stays small.

@@ -90,9 +90,8 @@ func (w *writer[K, V]) write(to *flow.Destination, m *flow.Msg[K, V]) error {
 
 // letter makes the dead letter of a result that an operator held, and that so
 // has no original bytes. A value that cannot be encoded is left null.
-func letter[K, V any](op *flow.Op, serdes codec.Serdes[K, V], m *flow.Msg[K, V]) wire.Record {
+func letter[K, V any](op *flow.Op, serdes codec.Serdes[K, V], m *flow.Msg[K, V]) (wire.Record, error) {
 	rec := m.Record()
 	rec.NoValue = rec.NoValue || serdes.Value == nil
-	raw, _ := serdes.Encode(&op.Arena, op.Policy.DeadLetters, rec)
-	return raw
+	return serdes.Encode(&op.Arena, op.Policy.DeadLetters, rec)
 }

@@ -17,8 +17,9 @@ import (
 type slider[K, A any] struct {
 	*windows[K, A]
 	// records holds each record's arrival number, the number of its input, and its value.
-	records  *state.Timeline[string]
-	ctx      serde.Context
+	records *state.Timeline[string]
+	// contexts has one for each input, as a schema registry allows a topic one type of value.
+	contexts []serde.Context
 	feeds    []feed[K, A]
 	arrivals *int64
 }
@@ -37,12 +38,16 @@ func (w *windows[K, A]) slide() error {
 	}
 	s := &slider[K, A]{
 		windows: w, records: records, arrivals: w.op.Counter(w.Name+"/arrivals", 0),
-		ctx: serde.Context{Topic: flow.ChangelogTopic(w.op.Application, w.Records.Name)},
 	}
 	if *s.arrivals == 0 && w.store.Earliest() != timing.Never && records.Earliest() == timing.Never {
 		return fmt.Errorf("store %q has sliding windows without their records: %w", w.Name, state.ErrForeign)
 	}
 	s.feeds = w.attach(w.op, w.store.Cache, s.add)
+	topic := flow.ChangelogTopic(w.op.Application, w.Records.Name)
+	s.contexts = []serde.Context{{Topic: topic}}
+	for i := 1; i < len(s.feeds); i++ {
+		s.contexts = append(s.contexts, serde.Context{Topic: fmt.Sprint(topic, "-", i)})
+	}
 	return nil
 }
 
@@ -106,7 +111,8 @@ func (s *slider[K, A]) neighbours(key []byte, time int64) (found []savedRecord, 
 
 func (s *slider[K, A]) save(in feed[K, A], key []byte, time int64) (savedRecord, error) {
 	s.op.Journal.Set(s.arrivals, *s.arrivals+1)
-	data, err := in.save(s.ctx, state.AppendTime(state.AppendTime(nil, *s.arrivals), int64(slices.Index(s.feeds, in))))
+	number := slices.Index(s.feeds, in)
+	data, err := in.save(s.contexts[number], state.AppendTime(state.AppendTime(nil, *s.arrivals), int64(number)))
 	if err != nil {
 		return savedRecord{}, err
 	}
@@ -128,7 +134,7 @@ func (s *slider[K, A]) create(in feed[K, A], encoded []byte, start int64, record
 		}
 		var err error
 		input := s.feeds[state.ReadTime(saved.data[8:])]
-		if next.value, next.keep, err = input.replay(s.ctx, []byte(saved.data[savedHeader:]), key, next.value, next.keep); err != nil {
+		if next.value, next.keep, err = input.replay(s.contexts[slices.Index(s.feeds, input)], []byte(saved.data[savedHeader:]), key, next.value, next.keep); err != nil {
 			return err
 		}
 		next.time = max(next.time, saved.time)

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/internal/timing"
 	"github.com/freshet-go/freshet/serde"
 )
@@ -60,6 +61,9 @@ type UnreadableError struct {
 }
 
 func (e *UnreadableError) Error() string {
+	if outage.Blameless(e.Err) {
+		return fmt.Sprintf("reading store %q: %v", e.Store, e.Err)
+	}
 	return fmt.Sprintf("store %q holds bytes that its serde cannot read (keep the serde compatible, or give the store a new name): %v", e.Store, e.Err)
 }
 

@@ -15,8 +15,17 @@ import (
 // nothing to do until a fetch, a commit or NextWake.
 //
 // An error is a *processor.RecordError, a *PlacementError, or a failure of the
-// backend, of Topics or of the context.
+// backend, of Topics, of a serde's service or of the context.
 func (t *Task) Process(now int64, limit int) (steps int, err error) {
+	steps, err = t.process(now, limit)
+	if err != nil {
+		// Until the task is called again it is not finished, and then what was due comes first.
+		t.env.Interrupt()
+	}
+	return steps, err
+}
+
+func (t *Task) process(now int64, limit int) (steps int, err error) {
 	t.env.Now = now
 	if err := t.checkPlacement(guardPatience); err != nil {
 		return 0, err

@@ -2,8 +2,6 @@ package task
 
 import (
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"math/big"
 	"slices"
 
@@ -43,11 +41,8 @@ func (t *Task) retry(in *input, raw wire.Record, failure *flow.OperatorError) er
 		raw.Time = to.AcceptableTime(raw.Time)
 		err = to.Send(in.Partition, raw)
 	}
-	if _, outage := errors.AsType[*flow.OutageError](err); outage {
-		return err
-	}
 	if err != nil {
-		return &flow.OperatorError{Operator: failure.Operator, Err: fmt.Errorf("%w; its retry failed too: %w", failure.Err, err), Final: true}
+		return failure.Unsent("retry", err)
 	}
 	next.retried = true
 	t.counts.Retried++

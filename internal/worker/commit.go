@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/internal/task"
 	"github.com/freshet-go/freshet/internal/wire"
 )
@@ -87,6 +88,8 @@ func (w *Worker) prepare(h *hosted, now int64) (task.Commit, error) {
 	switch {
 	case err != nil && w.Task.Context.Err() != nil:
 		return prepared, errInterrupted
+	case outage.Passing(err):
+		return prepared, w.waitOut(h, err)
 	case errors.Is(err, task.ErrReplayEagerly) && !h.eager:
 		for _, in := range h.inputs {
 			w.eager[in.tp] = in.fed

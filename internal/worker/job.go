@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/internal/task"
 	"github.com/freshet-go/freshet/internal/wire"
 )
@@ -82,6 +83,10 @@ func (w *Worker) open(h *hosted) (err error) {
 	w.activity.enter(h)
 	h.task, err = task.New(cfg)
 	w.activity.leave()
+	if outage.Passing(err) {
+		w.openLater(h, err)
+		return nil
+	}
 	if err != nil {
 		close(h.done)
 		if w.Task.Context.Err() != nil {

@@ -11,7 +11,9 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/internal/task"
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/processor"
@@ -58,11 +60,14 @@ type Worker struct {
 	backlog bool
 	// eager holds, for tasks that must encode state at every record, the offsets to pass first.
 	eager map[wire.TopicPartition]int64
+	// pauses outlast the reopening of their tasks.
+	pauses map[graph.TaskID]pause
 }
 
 // New returns a worker that has yet to Run.
 func New(cfg Config) *Worker {
 	w := &Worker{Config: cfg, admissions: make(chan *hosted), wake: make(chan struct{}, 1), eager: map[wire.TopicPartition]int64{}}
+	w.pauses = map[graph.TaskID]pause{}
 	w.IdleCommitInterval = cmp.Or(cfg.IdleCommitInterval, time.Hour)
 	topics := cfg.Task.Topics
 	w.Task.Topics = func(topic string) (wire.TopicInfo, error) {
@@ -124,7 +129,7 @@ func (w *Worker) turn(ctx context.Context) error {
 
 // step feeds one task, lets it work for a moment and sends its output.
 func (w *Worker) step(ctx context.Context, h *hosted) (int, error) {
-	if h.leaving() {
+	if h.leaving() || w.paused(h) {
 		return 0, nil
 	}
 	behind, err := h.feed()
@@ -162,6 +167,8 @@ func (w *Worker) processFailed(ctx context.Context, h *hosted, err error) error 
 		return nil
 	case interrupted:
 		return errInterrupted
+	case !blamesRecord && outage.Passing(err):
+		return w.waitOut(h, err)
 	case blamesRecord && h.task.Sound():
 		w.commitBeforeFailing(ctx)
 	}
