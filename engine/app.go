@@ -14,6 +14,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/instance"
+	"github.com/freshet-go/freshet/internal/query"
 	"github.com/freshet-go/freshet/internal/static"
 	"github.com/freshet-go/freshet/internal/task"
 	"github.com/freshet-go/freshet/stream"
@@ -25,7 +26,10 @@ type App struct {
 	cfg      Config
 	graph    *graph.Graph
 	reporter *task.Reporter
-	counters instance.Counters
+	meter    instance.Meter
+	stores   query.Catalog
+	// instance is set during each attempt of the run.
+	instance atomic.Pointer[instance.Instance]
 	status   status
 	started  atomic.Bool
 	// seat outlasts the attempts of a Static run.
@@ -45,7 +49,8 @@ func New(topology *stream.Topology, cfg Config) (*App, error) {
 	}
 	return &App{
 		cfg: cfg, graph: graph.Of(topology), reporter: task.NewReporter(cfg.Logger),
-		status:               status{state: Created, onState: cfg.OnState, changed: make(chan struct{})},
+		status:               status{now: moment{state: Created, changed: make(chan struct{})}, onState: cfg.OnState},
+		stores:               query.Stores(graph.Of(topology), cfg.ApplicationID),
 		housekeepingInterval: 10 * time.Second, keepUnusedState: 10 * time.Minute,
 	}, nil
 }
@@ -80,7 +85,7 @@ func (a *App) runOnce(ctx context.Context, end *End) (finished bool, err error) 
 	if a.started.Swap(true) {
 		return false, errors.New("engine: an App runs once: make another with New")
 	}
-	a.status.set(Joining, nil)
+	a.status.set(moment{state: Joining})
 	defer func() { a.status.stop(err) }()
 	finished, err = a.run(ctx, end)
 	if cause := context.Cause(ctx); cause != nil && errors.Is(err, cause) {

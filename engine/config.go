@@ -61,6 +61,9 @@ type Config struct {
 	Affinity *Affinity
 	// Static, if set, fixes this instance's partitions, and nothing rebalances.
 	Static *Static
+	// QueryURL is where the other instances reach this one's QueryHandler, such
+	// as "http://10.0.0.5:8080/state/".
+	QueryURL string
 
 	// CommitInterval is the least time between commits, and so about the delay
 	// before exactly-once output can be read. By default it is 100 ms, and 1 s
@@ -176,7 +179,7 @@ func (c Config) kafka() kafka.Config {
 
 // validate reports every mistake in a Config that has its defaults.
 func (c Config) validate() error {
-	mistakes := []error{codec.CheckName("ApplicationID", c.ApplicationID), c.kafka().Validate(), c.validateStatic(), c.validateAffinity()}
+	mistakes := []error{codec.CheckName("ApplicationID", c.ApplicationID), c.kafka().Validate(), c.validateStatic(), c.validateAffinity(), c.validateQueryURL()}
 	refuse := func(wrong bool, format string, args ...any) {
 		if wrong {
 			mistakes = append(mistakes, fmt.Errorf(format, args...))

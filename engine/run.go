@@ -27,7 +27,7 @@ func (a *App) run(ctx context.Context, end *End) (bool, error) {
 		return false, err
 	}
 	defer client.Close()
-	for rebuilt := false; ; a.status.set(Joining, nil) {
+	for rebuilt := false; ; a.status.set(moment{state: Joining}) {
 		finished, err := a.attempt(ctx, client, end)
 		switch {
 		case errors.Is(err, provision.ErrChanged):
@@ -70,7 +70,10 @@ func (a *App) attempt(ctx context.Context, client *kafka.Client, end *End) (fini
 			return false, err
 		}
 	}
-	return instance.New(cfg).Run(ctx)
+	running := instance.New(cfg)
+	a.instance.Store(running)
+	defer a.instance.Store(nil)
+	return running.Run(ctx)
 }
 
 func (a *App) instanceConfig(client *kafka.Client, dir *disk.Dir, plan *graph.Plan) instance.Config {
@@ -80,7 +83,7 @@ func (a *App) instanceConfig(client *kafka.Client, dir *disk.Dir, plan *graph.Pl
 	cfg := instance.Config{
 		Kafka: client, Disk: dir, Plan: plan, Logger: c.Logger,
 		Allocator: c.Affinity.applyTo(membership.Group{
-			Client: client, Tasks: instance.Tasks(plan), Capacity: c.Workers, Logger: c.Logger,
+			Client: client, Tasks: instance.Tasks(plan), Capacity: c.Workers, Address: c.QueryURL, Logger: c.Logger,
 			Config:   kafka.GroupConfig{Group: c.ApplicationID, InstanceID: identity, SessionTimeout: c.SessionTimeout, Stay: c.InstanceID != ""},
 			Strategy: assign.Sticky, Standbys: c.Standbys, AcceptableLag: c.AcceptableLag,
 		}),
@@ -94,7 +97,7 @@ func (a *App) instanceConfig(client *kafka.Client, dir *disk.Dir, plan *graph.Pl
 		HousekeepingInterval: a.housekeepingInterval, KeepUnusedState: a.keepUnusedState,
 
 		OnStatus:  func(s instance.Status) { a.status.follow(s, plan) },
-		OnRestore: a.reportRestore, Counters: &a.counters,
+		OnRestore: a.reportRestore, Meter: &a.meter,
 	}
 	cfg.CommitInterval, cfg.BacklogInterval = c.commitIntervals()
 	if c.Guarantee == ExactlyOnce {

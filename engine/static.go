@@ -53,7 +53,7 @@ func (a *App) allocateStatically(cfg *instance.Config, client *kafka.Client) {
 		return
 	}
 	if a.seat == nil {
-		seat := static.Config{Application: c.ApplicationID, Sequence: c.Static.Sequence, Count: c.Static.Count, Replicas: c.ReplicationFactor}
+		seat := static.Config{Application: c.ApplicationID, Sequence: c.Static.Sequence, Count: c.Static.Count, Address: c.QueryURL, Replicas: c.ReplicationFactor}
 		seat.Partitions, _ = static.ParseList(c.Static.Partitions) // New has checked it
 		if c.Guarantee == ExactlyOnce {
 			seat.Producers = c.Workers

@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/instance"
 	"github.com/freshet-go/freshet/internal/restore"
-	"github.com/freshet-go/freshet/record"
 )
 
 // State is what an App is doing. It moves freely among Joining, Restoring and Running.
@@ -31,86 +29,31 @@ const (
 	Stopped State = "stopped"
 )
 
-// Stats is a snapshot of an instance's work since it started. Records count once they are committed.
-type Stats struct {
-	// Processed counts records that went through without failing, those read
-	// from repartition and retry topics included.
-	Processed int64
-	// Retried counts records sent to a retry topic.
-	Retried int64
-	// Dropped counts the records that went no further, by reason.
-	Dropped map[record.DropReason]int64
-	// Misplaced counts sampled keys that were not on the partition expected.
-	Misplaced int64
-	// Commits counts the workers' commits, and Aborts the times that one went back to its last.
-	Commits, Aborts int64
-	// Tasks are those assigned to this instance now.
-	Tasks []Task
-}
-
-// Task is one partition of the topology's work.
-type Task struct {
-	// Topics are those that it reads, internal ones included.
-	Topics    []string
-	Partition int32
-	// Standby means that the task runs elsewhere, and its state is copied here.
-	Standby bool
-	// Ready means that the task is processing or, for a standby, within AcceptableLag.
-	Ready bool
-}
-
-// Restore says how far one partition of a store has been read from its changelog.
-type Restore struct {
-	Store, Topic string
-	Partition    int32
-	// From is the offset at which the local copy ended. The restore is done when Next reaches End.
-	From, Next, End int64
-	// Records counts those applied so far.
-	Records int64
-}
-
 // State returns what the instance is doing now.
-func (a *App) State() State {
-	state, _, _ := a.status.get()
-	return state
-}
+func (a *App) State() State { return a.status.get().state }
 
 // WaitUntilRunning returns nil once the state is Running. It fails when ctx ends
 // or Run returns first.
 func (a *App) WaitUntilRunning(ctx context.Context) error {
 	for {
-		state, _, changed := a.status.get()
-		switch state {
+		now := a.status.get()
+		switch now.state {
 		case Running:
 			return nil
 		case Stopped:
 			return a.status.stopped
 		}
 		select {
-		case <-changed:
+		case <-now.changed:
 		case <-ctx.Done():
-			return fmt.Errorf("the application is still %s: %w", state, context.Cause(ctx))
+			return fmt.Errorf("the application is still %s: %w", now.state, context.Cause(ctx))
 		}
-	}
-}
-
-// Stats returns the counts so far and the present tasks.
-func (a *App) Stats() Stats {
-	counts := a.reporter.Stats()
-	_, tasks, _ := a.status.get()
-	tasks = slices.Clone(tasks)
-	for i := range tasks {
-		tasks[i].Topics = slices.Clone(tasks[i].Topics)
-	}
-	return Stats{
-		Processed: counts.Processed, Retried: counts.Retried, Dropped: counts.Dropped, Misplaced: counts.Misplaced,
-		Commits: a.counters.Commits.Load(), Aborts: a.counters.Aborts.Load(), Tasks: tasks,
 	}
 }
 
 func (a *App) reportRestore(p restore.Progress) {
 	if a.cfg.OnRestore != nil {
-		a.cfg.OnRestore(Restore{Store: p.Store, Topic: p.Topic, Partition: p.Partition, From: p.From, Next: p.Next, End: p.End, Records: p.Records})
+		a.cfg.OnRestore(describeRestore(p))
 	}
 }
 
@@ -120,9 +63,16 @@ type status struct {
 	// stopped is set before the state becomes Stopped.
 	stopped error
 
-	mu      sync.Mutex
-	state   State
-	tasks   []Task
+	mu  sync.Mutex
+	now moment
+}
+
+// moment is never changed once it is set.
+type moment struct {
+	state State
+	plan  *graph.Plan
+	tasks []instance.TaskStatus
+	// changed is closed when the state does.
 	changed chan struct{}
 }
 
@@ -131,39 +81,32 @@ var states = map[instance.Phase]State{
 }
 
 func (s *status) follow(from instance.Status, plan *graph.Plan) {
-	var tasks []Task
-	for _, t := range from.Tasks {
-		task := Task{Partition: plan.Tasks[t.Task].ID.Partition, Standby: t.Standby, Ready: t.Ready}
-		for _, tp := range plan.Tasks[t.Task].Inputs {
-			task.Topics = append(task.Topics, tp.Topic)
-		}
-		tasks = append(tasks, task)
-	}
-	s.set(states[from.Phase], tasks)
+	s.set(moment{state: states[from.Phase], plan: plan, tasks: from.Tasks})
 }
 
 func (s *status) stop(err error) {
 	if s.stopped = errors.New("the application has stopped"); err != nil {
 		s.stopped = fmt.Errorf("the application has stopped: %w", err)
 	}
-	s.set(Stopped, nil)
+	s.set(moment{state: Stopped})
 }
 
-func (s *status) set(state State, tasks []Task) {
+func (s *status) set(next moment) {
 	s.mu.Lock()
-	isNew := state != s.state
-	if s.state, s.tasks = state, tasks; isNew {
-		close(s.changed)
-		s.changed = make(chan struct{})
+	isNew := next.state != s.now.state
+	if next.changed = s.now.changed; isNew {
+		close(next.changed)
+		next.changed = make(chan struct{})
 	}
+	s.now = next
 	s.mu.Unlock()
 	if isNew && s.onState != nil {
-		s.onState(state)
+		s.onState(next.state)
 	}
 }
 
-func (s *status) get() (State, []Task, <-chan struct{}) {
+func (s *status) get() moment {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.state, s.tasks, s.changed
+	return s.now
 }

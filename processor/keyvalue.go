@@ -21,7 +21,7 @@ type KeyValueStore[K, V any] struct {
 // NewKeyValueStore declares a key-value store on disk.
 func NewKeyValueStore[K, V any](name string, key serde.Serde[K], value serde.Serde[V]) KeyValueStore[K, V] {
 	serdes := codec.Serdes[K, V]{Key: key, Value: value}
-	return KeyValueStore[K, V]{declare(state.Spec{Name: name, Layout: state.KeyValue}, serdes, flow.KeyValueView(name, serdes)), serdes}
+	return KeyValueStore[K, V]{declare(state.Spec{Name: name, Layout: state.KeyValue}, serdes, flow.KeyValueView(serdes)), serdes}
 }
 
 // InMemory returns the declaration of the same store kept in memory.

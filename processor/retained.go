@@ -23,7 +23,7 @@ type retention[K, V any] struct {
 func (r *retention[K, V]) declare(name string, layout state.Layout, keep time.Duration, problem error) declaration {
 	var err error
 	r.keep, err = timing.Millis("the retention", keep, time.Millisecond)
-	return declare(state.Spec{Name: name, Layout: layout}, r.serdes, flow.WindowView(name, r.serdes, &r.windows), problem, err)
+	return declare(state.Spec{Name: name, Layout: layout}, r.serdes, flow.WindowView(r.serdes, &r.windows), problem, err)
 }
 
 func (r *retention[K, V]) open(host *flow.Host, d declared) retained[K, V] {

@@ -34,7 +34,7 @@ const (
 	Descending
 )
 
-func declare[K, V any](store state.Spec, serdes codec.Serdes[K, V], view any, problems ...error) declaration {
+func declare[K, V any](store state.Spec, serdes codec.Serdes[K, V], view *flow.View, problems ...error) declaration {
 	if serdes.Key == nil || serdes.Value == nil {
 		problems = append(problems, fmt.Errorf("store %q needs a key serde and a value serde", store.Name))
 	}

@@ -26,7 +26,7 @@ func NewVersionedStore[K, V any](name string, key serde.Serde[K], value serde.Se
 	serdes := codec.Serdes[K, V]{Key: key, Value: value}
 	millis, err := timing.Millis("the history", history, 0)
 	store := state.Spec{Name: name, Layout: state.KeyedWindow, Private: true}
-	return VersionedStore[K, V]{declare(store, serdes, flow.VersionedView(name, serdes), err), serdes, millis}
+	return VersionedStore[K, V]{declare(store, serdes, flow.VersionedView(serdes), err), serdes, millis}
 }
 
 // InMemory returns the declaration of the same store kept in memory.

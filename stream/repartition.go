@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/operator"
 	"github.com/freshet-go/freshet/internal/option"
@@ -76,6 +77,9 @@ func internalTopic[K, V any](c call, from *graph.Node, in *operator.Stream[K, V]
 		placement = partitioner.ByMurmur2()
 	}
 	source, sink, out := &graph.Source{Topic: topic}, &graph.Sink{Topic: topic}, new(operator.Stream[K, V])
+	if to.Partitioner == nil {
+		source.Key, source.Placement, source.WindowSuffix = codec.Erase(to.Key), placement, codec.WindowSuffix(to.Key)
+	}
 	if partitions != nil {
 		if source.Partitions = *partitions; *partitions < 1 {
 			c.fail(fmt.Errorf("a topic cannot have %d partitions", *partitions))

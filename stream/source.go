@@ -48,7 +48,7 @@ func (b *Builder) GlobalTable[K, V any, M materialized.Store[V]](topic string, o
 	}
 	declared := &flow.Store{
 		Spec: state.Spec{Name: kept.Name, Layout: state.KeyValue, InMemory: kept.InMemory, Global: true},
-		View: flow.KeyValueView(kept.Name, from.Serdes),
+		View: flow.KeyValueView(from.Serdes),
 	}
 	c.add(graph.Node{Source: &graph.Source{Topic: topic, Global: true, Table: true}, Stores: []*flow.Store{declared}})
 	return GlobalTable[K, V]{b, operator.Global[K, V]{Stored: operator.Stored[K, V]{Store: declared, Serdes: from.Serdes}, Topic: topic}}
@@ -75,7 +75,7 @@ func (c call) source[K, V any](topic string, options consumed.Consumed[K, V]) St
 		s.future = new(operator.Stream[K, V])
 	}
 	s.node = c.add(graph.Node{
-		Source: &graph.Source{Topic: topic, Policy: from.Policy, Placement: from.Placement, WindowSuffix: codec.WindowSuffix(from.Key)},
+		Source: &graph.Source{Topic: topic, Policy: from.Policy, Key: codec.Erase(from.Key), Placement: from.Placement, WindowSuffix: codec.WindowSuffix(from.Key)},
 		Wire:   operator.Source(from, s.port, s.future),
 	})
 	return s

@@ -44,7 +44,7 @@ func (c call) declare[K, V any](kept option.Store[V], layout state.Layout, keys 
 	serdes := codec.Serdes[K, V]{Key: keys, Value: kept.Serde}
 	store := &flow.Store{Spec: state.Spec{Name: kept.Name, Layout: layout, InMemory: kept.InMemory}}
 	if layout == state.KeyValue {
-		store.View = flow.KeyValueView(kept.Name, serdes)
+		store.View = flow.KeyValueView(serdes)
 	}
 	return operator.Stored[K, V]{Store: store, Serdes: serdes}
 }

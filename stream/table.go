@@ -123,7 +123,7 @@ func materialize[K, V any](s Stream[K, V], c call, kept option.Store[V], owned b
 	if t.versioned {
 		millis, err := timing.Millis("the history", *history, 0)
 		c.fail(err)
-		stored.Layout, stored.Private, stored.View = state.KeyedWindow, true, flow.VersionedView(kept.Name, stored.Serdes)
+		stored.Layout, stored.Private, stored.View = state.KeyedWindow, true, flow.VersionedView(stored.Serdes)
 		node.Detail, node.Wire = "versioned, history "+history.String(), operator.MaterializeVersions(s.port, stored, millis, t.ports)
 	} else {
 		node.Wire = operator.Materialize(s.port, stored, owned, t.ports)

@@ -69,7 +69,7 @@ func (g Cogrouped[K, A]) aggregateWindows[WK window.Key[K]](c call, w *windowing
 		layout = state.Session
 	}
 	aggregation, parents, at := connect(g, c, kept, layout, w)
-	aggregation.View = flow.WindowView(kept.Name, aggregation.Serdes, &w.windows)
+	aggregation.View = flow.WindowView(aggregation.Serdes, &w.windows)
 	retention, err := timing.Millis("the retention", kept.Retention, 0)
 	c.fail(err)
 

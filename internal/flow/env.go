@@ -42,6 +42,8 @@ type Env struct {
 	Origin Origin
 	// Dropped counts drops since the last commit.
 	Dropped map[record.DropReason]*int64
+	// Written counts the sinks' records since the last commit.
+	Written int64
 
 	ops     []*Op
 	current int
@@ -97,6 +99,9 @@ type Op struct {
 
 	index int
 	hold  func() int64
+	// sentHere are the counts of the outlets that it is attached to, and received their last sum.
+	sentHere []*int64
+	received int64
 }
 
 // NewOp adds an operator. Those upstream of it must have been wired.

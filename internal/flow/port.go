@@ -19,16 +19,22 @@ type Port[M any] struct{ outlets Local[Outlet[M]] }
 
 // Outlet is a Port in one task.
 type Outlet[M any] struct {
-	// Send calls the operators downstream, in the order they were attached.
-	Send     func(M) error
+	send     func(M) error
+	sent     int64
 	attached bool
+}
+
+// Send calls the operators downstream, in the order they were attached.
+func (o *Outlet[M]) Send(m M) error {
+	o.sent++
+	return o.send(m)
 }
 
 // In returns the port's outlet in op's task.
 func (p *Port[M]) In(op *Op) *Outlet[M] {
 	out := p.outlets.In(op)
-	if out.Send == nil {
-		out.Send = func(M) error { return nil }
+	if out.send == nil {
+		out.send = func(M) error { return nil }
 	}
 	return out
 }
@@ -39,15 +45,26 @@ func (o *Outlet[M]) Attached() bool { return o.attached }
 // Attach has receive called with everything sent to the port in op's task.
 func (p *Port[M]) Attach(op *Op, receive func(M) error) {
 	out := p.In(op)
+	op.sentHere = append(op.sentHere, &out.sent)
 	if !out.attached {
-		out.Send, out.attached = receive, true
+		out.send, out.attached = receive, true
 		return
 	}
-	first := out.Send
-	out.Send = func(m M) error {
+	first := out.send
+	out.send = func(m M) error {
 		if err := first(m); err != nil {
 			return err
 		}
 		return receive(m)
 	}
+}
+
+// TakeReceived returns the number of records sent to op since the last call.
+func (op *Op) TakeReceived() int64 {
+	before := op.received
+	op.received = 0
+	for _, sent := range op.sentHere {
+		op.received += *sent
+	}
+	return op.received - before
 }

@@ -6,23 +6,14 @@ import (
 
 	"github.com/freshet-go/freshet/internal/state"
 	"github.com/freshet-go/freshet/internal/wire"
-	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
 )
 
 // Store declares a store in a topology.
 type Store struct {
 	state.Spec
-	// View is the View of the store's own key and value types, or nil for an
-	// operator's working store.
-	View any
-}
-
-// View reads a store's committed entries as records.
-type View[K, V any] struct {
-	// Keys gives equal keys, and no others, equal bytes.
-	Keys serde.Serde[K]
-	All  func(state.Config) iter.Seq2[record.Record[K, V], error]
+	// View is nil for an operator's working store.
+	View *View
 }
 
 // Prefetcher is a store that can read keys ahead of their records.

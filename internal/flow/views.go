@@ -11,6 +11,54 @@ import (
 	"github.com/freshet-go/freshet/window"
 )
 
+// View is what it takes to read a store's committed bytes from outside its task.
+type View struct {
+	Key, Value codec.Erased
+	Versioned  bool
+	// Windows is nil unless it is a window or session store. Then Windowed is
+	// the serde of its window.Key, and InWindow makes one.
+	Windows  *timing.Windows
+	Windowed codec.Erased
+	InWindow func(key any, slot state.Slot[string]) any
+}
+
+// KeyValueView describes a key-value store.
+func KeyValueView[K, V any](s codec.Serdes[K, V]) *View {
+	return &View{Key: codec.Erase(s.Key), Value: codec.Erase(s.Value)}
+}
+
+// VersionedView describes a versioned store.
+func VersionedView[K, V any](s codec.Serdes[K, V]) *View {
+	view := KeyValueView(s)
+	view.Versioned = true
+	return view
+}
+
+// WindowView describes a window or session store.
+func WindowView[K, V any](s codec.Serdes[K, V], windows *timing.Windows) *View {
+	view := KeyValueView(s)
+	view.Windows, view.Windowed = windows, codec.Erase(serde.SessionWindowed(s.Key))
+	view.InWindow = func(key any, slot state.Slot[string]) any {
+		typed, _ := key.(K)
+		return WindowKey(typed, slot, windows)
+	}
+	return view
+}
+
+// WindowKey returns the windowed key of a slot whose key decodes to key.
+func WindowKey[K any](key K, slot state.Slot[string], windows *timing.Windows) window.Key[K] {
+	start, end := Bounds(slot, windows)
+	return window.Key[K]{Key: key, Start: timing.Time(start), End: timing.Time(end)}
+}
+
+// Bounds returns the start and end of a slot's window.
+func Bounds(slot state.Slot[string], windows *timing.Windows) (start, end int64) {
+	if windows.Kind == timing.Session {
+		return slot.Sub, slot.At
+	}
+	return slot.At, windows.End(slot.At)
+}
+
 // Records turns a store's entries into records. It stops at the first error.
 func Records[K, V, S any](entries iter.Seq2[*state.Entry[S], error], convert func(*state.Entry[S]) (record.Record[K, V], error)) iter.Seq2[record.Record[K, V], error] {
 	return func(yield func(record.Record[K, V], error) bool) {
@@ -24,54 +72,4 @@ func Records[K, V, S any](entries iter.Seq2[*state.Entry[S], error], convert fun
 			}
 		}
 	}
-}
-
-// newView reads a store through a cache of its own. Entries come in key order,
-// or for a TimeWindow store in time order.
-func newView[K, V, S any](keys serde.Serde[K], values serde.Serde[S], convert func(topic string, slot state.Slot[string], e *state.Entry[S]) (record.Record[K, V], error)) View[K, V] {
-	return View[K, V]{Keys: keys, All: func(config state.Config) iter.Seq2[record.Record[K, V], error] {
-		return func(yield func(record.Record[K, V], error) bool) {
-			cache, err := state.OpenCache(config, values)
-			if err != nil {
-				yield(record.Record[K, V]{}, err)
-				return
-			}
-			defer cache.Close()
-			Records(cache.Scan(state.Span{Open: true}), func(e *state.Entry[S]) (record.Record[K, V], error) {
-				return convert(config.Changelog, cache.Slot(e), e)
-			})(yield)
-		}
-	}}
-}
-
-// KeyValueView reads a key-value store.
-func KeyValueView[K, V any](name string, s codec.Serdes[K, V]) View[K, V] {
-	return newView(s.Key, s.Value, func(topic string, slot state.Slot[string], e *state.Entry[V]) (record.Record[K, V], error) {
-		key, err := NewKeys(s.Key, name, topic).Decode(slot.Key)
-		return record.Record[K, V]{Key: key, Value: e.Value, Time: timing.Time(e.Time)}, err
-	})
-}
-
-// VersionedView reads every version that a versioned store still has.
-func VersionedView[K, V any](name string, s codec.Serdes[K, V]) View[K, V] {
-	return newView(s.Key, state.VersionSerde(s.Value), func(topic string, slot state.Slot[string], e *state.Entry[state.Version[V]]) (record.Record[K, V], error) {
-		key, err := NewKeys(s.Key, name, topic).Decode(slot.Key)
-		return record.Record[K, V]{Key: key, Value: e.Value.Value, Time: timing.Time(e.Time), NoValue: e.Value.Deleted}, err
-	})
-}
-
-// WindowView reads a window or session store.
-func WindowView[K, V any](name string, s codec.Serdes[K, V], windows *timing.Windows) View[window.Key[K], V] {
-	return newView(serde.SessionWindowed(s.Key), s.Value, func(topic string, slot state.Slot[string], e *state.Entry[V]) (record.Record[window.Key[K], V], error) {
-		key, err := NewKeys(s.Key, name, topic).Decode(slot.Key)
-		return record.Record[window.Key[K], V]{Key: WindowKey(key, slot, windows), Value: e.Value, Time: timing.Time(e.Time)}, err
-	})
-}
-
-// WindowKey returns the windowed key of a slot whose key decodes to key.
-func WindowKey[K any](key K, slot state.Slot[string], windows *timing.Windows) window.Key[K] {
-	if windows.Kind == timing.Session {
-		return window.Key[K]{Key: key, Start: timing.Time(slot.Sub), End: timing.Time(slot.At)}
-	}
-	return window.Key[K]{Key: key, Start: timing.Time(slot.At), End: timing.Time(windows.End(slot.At))}
 }

@@ -78,7 +78,7 @@ func checkRetries(nodes []*Node) []MistakeError {
 		if n.Grace == nil {
 			continue
 		}
-		for _, source := range sourcesAmong(reach(n, acrossTopics)) {
+		for _, source := range sourcesAmong(reach(n, (*Node).Feeders)) {
 			var total time.Duration
 			for _, delay := range source.Source.Policy.Delays {
 				total = max(total, total+delay) // a sum that overflows is long enough already

@@ -39,7 +39,7 @@ func (g *Graph) String() string {
 		text.WriteString(heading + "\n")
 		for _, n := range nodes {
 			fmt.Fprintf(&text, "  %d. %s", numbers[n], n.title())
-			for _, parent := range acrossTopics(n) {
+			for _, parent := range n.Feeders() {
 				fmt.Fprintf(&text, " <- %d", numbers[parent])
 			}
 			for _, table := range n.Lookups {
@@ -87,7 +87,7 @@ func (g *Graph) Mermaid() string {
 		box(n)
 	}
 	for _, n := range g.Nodes() {
-		for _, parent := range acrossTopics(n) {
+		for _, parent := range n.Feeders() {
 			fmt.Fprintf(&text, "  n%d --> n%d\n", numbers[parent], numbers[n])
 		}
 		for _, table := range n.Lookups {

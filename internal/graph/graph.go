@@ -41,7 +41,7 @@ func sorted(nodes []*Node) []*Node {
 			return
 		}
 		placed[n] = true
-		for _, before := range slices.Concat(acrossTopics(n), n.Lookups) {
+		for _, before := range slices.Concat(n.Feeders(), n.Lookups) {
 			place(before)
 		}
 		order = append(order, n)
@@ -108,6 +108,9 @@ func split(nodes []*Node) *Graph {
 
 // Nodes returns all the nodes.
 func (g *Graph) Nodes() []*Node { return append(slices.Concat(g.Subs...), g.Globals...) }
+
+// InOrder returns all the nodes, each after those that it depends on.
+func (g *Graph) InOrder() []*Node { return sorted(g.Nodes()) }
 
 // Inputs returns the topics, not internal ones, that the topology reads.
 func (g *Graph) Inputs() []string {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/option"
 	"github.com/freshet-go/freshet/partitioner"
@@ -40,6 +41,19 @@ func (n *Node) Label() string {
 	return fmt.Sprintf("%s %q at %s", n.Kind, n.Name, n.Site)
 }
 
+// TopicIn returns the full name of the topic that the node reads or writes, if it has one.
+func (n *Node) TopicIn(application string) string {
+	switch {
+	case n.Source != nil:
+		return n.Source.TopicIn(application)
+	case n.Sink == nil:
+		return ""
+	case n.Sink.Reader != nil:
+		return n.Sink.Reader.TopicIn(application)
+	}
+	return n.Sink.Topic
+}
+
 // Source is a topic that a node reads.
 type Source struct {
 	// Topic is the topic's name, less the application's prefix if it is internal.
@@ -52,8 +66,11 @@ type Source struct {
 	Table  bool
 	Global bool
 	// Policy is nil until Seal, unless the user gave one.
-	Policy    *option.Policy
+	Policy *option.Policy
+	// Placement puts a key where it is, by the bytes that Key gives it. It is nil
+	// for an internal topic that a StreamPartitioner writes.
 	Placement partitioner.Placement
+	Key       codec.Erased
 	// WindowSuffix is the length of the window at the end of each key.
 	WindowSuffix int
 	// Guarded is whether its keys reach a store or a join as they are.
@@ -102,8 +119,8 @@ func keepingKeys(nodes []*Node) []*Node {
 
 func (n *Node) inputs() []*Node { return slices.Concat(n.Parents, n.Lookups) }
 
-// acrossTopics steps to a node's parents, and from an internal topic to its writer.
-func acrossTopics(n *Node) []*Node {
+// Feeders returns a node's parents or, for an internal topic, its writer.
+func (n *Node) Feeders() []*Node {
 	if n.Source != nil && n.Source.Writer != nil {
 		return []*Node{n.Source.Writer}
 	}

@@ -154,7 +154,7 @@ func (p *Plan) Writers(source *Node) int32 {
 // Limited reports whether a source's records come from tasks that can overtake
 // each other, here or further upstream.
 func (p *Plan) Limited(source *Node) bool {
-	return slices.ContainsFunc(sourcesAmong(reach(source, acrossTopics)), func(n *Node) bool {
+	return slices.ContainsFunc(sourcesAmong(reach(source, (*Node).Feeders)), func(n *Node) bool {
 		return p.Writers(n) > 1 || p.Writers(n) == 1 && p.sharesClock(n)
 	})
 }

@@ -33,11 +33,30 @@ func (in *Instance) keepHouse(ctx context.Context) error {
 			}
 		}
 		in.purge(ctx)
+		in.measureLag(ctx)
 	}
 }
 
-func (in *Instance) committed(offsets map[wire.TopicPartition]wire.Offset) {
-	in.Counters.Commits.Add(1)
+// measureLag asks where the inputs end that no fetch has told of lately, as
+// when their task is restoring, stuck or held up.
+func (in *Instance) measureLag(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, max(in.HousekeepingInterval, time.Second))
+	defer cancel()
+	positions, now := in.Task.Reporter.Stats().Inputs, in.Now()
+	for _, task := range in.Held() {
+		for _, tp := range in.Plan.Tasks[task].Inputs {
+			if at, known := positions[tp]; !known || now-at.Seen < in.HousekeepingInterval.Milliseconds() {
+				continue
+			}
+			if log, err := in.Kafka.Extent(ctx, tp); err == nil {
+				in.Task.Reporter.Saw(tp, log.High, now)
+			}
+		}
+	}
+}
+
+func (in *Instance) committed(offsets map[wire.TopicPartition]wire.Offset, took time.Duration) {
+	in.Meter.update(func(r *Reading) { r.addCommit(took) })
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for tp, offset := range offsets {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/freshet-go/freshet/internal/graph"
@@ -70,11 +69,8 @@ type Config struct {
 	// OnStatus is called on Run's goroutine whenever the status may have changed.
 	OnStatus  func(Status)
 	OnRestore func(restore.Progress)
-	Counters  *Counters
+	Meter     *Meter
 }
-
-// Counters count what the workers do.
-type Counters struct{ Commits, Aborts atomic.Int64 }
 
 // Instance runs once.
 type Instance struct {
@@ -92,6 +88,8 @@ type Instance struct {
 	wanted  membership.Assignment
 	term    *term
 	failure error
+	// globalsLoaded is set while the global tables follow their topics.
+	globalsLoaded bool
 	// purgeable holds the offsets committed since the last purge.
 	purgeable map[wire.TopicPartition]int64
 	// lastUsed holds, by task, when its stores were last in use, if they may hold anything.
@@ -133,10 +131,11 @@ func (in *Instance) Run(ctx context.Context) (finished bool, err error) {
 
 	fetcher := in.Kafka.NewFetcher(kafka.FetcherConfig{Bytes: int(in.FetchBytes / 8)})
 	defer fetcher.Close()
-	in.restorer = &restore.Restorer{Admin: in.Kafka, Fetcher: fetcher, Disk: in.Disk, Logger: in.Logger, Report: in.OnRestore, RunBytes: int(in.FetchBytes * 3 / 8)}
+	in.restorer = &restore.Restorer{Admin: in.Kafka, Fetcher: fetcher, Disk: in.Disk, Logger: in.Logger, Report: in.restoring, RunBytes: int(in.FetchBytes * 3 / 8)}
 
 	var background sync.WaitGroup
 	if in.check(ctx, in.loadGlobals(ctx)); ctx.Err() == nil {
+		in.setGlobalsLoaded(true)
 		for _, global := range in.globals() {
 			background.Go(func() { in.check(life, in.restorer.FollowInUse(life, global)) })
 		}
@@ -145,6 +144,7 @@ func (in *Instance) Run(ctx context.Context) (finished bool, err error) {
 		finished = in.follow(ctx)
 	}
 	in.stop()
+	in.setGlobalsLoaded(false)
 	in.OnStatus(Status{Phase: Stopping})
 	in.shutDown(interrupt)
 	in.purgeAtLast(life)

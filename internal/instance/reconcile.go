@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/freshet-go/freshet/internal/membership"
 	"github.com/freshet-go/freshet/internal/restore"
@@ -35,6 +36,8 @@ type TaskStatus struct {
 	Standby bool
 	// Ready means that an active task is processing, or a standby nearly caught up.
 	Ready bool
+	// StandbyLag goes on changing.
+	StandbyLag *atomic.Int64
 }
 
 // reconcile starts and stops slots until they match the assignment. It waits for
@@ -80,7 +83,7 @@ func (in *Instance) reconcile(ctx context.Context) Status {
 		}
 		s := t.slots[task]
 		ready := s.ready.Load() && s.ctx.Err() == nil
-		status.Tasks = append(status.Tasks, TaskStatus{Task: task, Standby: standby[task], Ready: ready})
+		status.Tasks = append(status.Tasks, TaskStatus{Task: task, Standby: standby[task], Ready: ready, StandbyLag: &s.lag})
 		if !standby[task] {
 			status.finished = status.finished && ready && s.finished.Load()
 			if !ready {
@@ -148,6 +151,7 @@ func (in *Instance) Assign(a membership.Assignment) {
 		in.Logger.Info("assigned tasks", "active", len(a.Active), "standby", len(a.Standby))
 	}
 	in.wanted = a
+	in.Meter.update(func(r *Reading) { r.Rebalances++ })
 	in.notify()
 }
 

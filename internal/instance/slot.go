@@ -22,6 +22,8 @@ type slot struct {
 	stop       context.CancelFunc
 
 	ready, finished atomic.Bool
+	// lag is a standby's.
+	lag atomic.Int64
 }
 
 // startSlot runs a task until ctx or the term ends. The caller holds mu.
@@ -94,6 +96,8 @@ func (in *Instance) startOffsets(ctx context.Context, inputs []wire.TopicPartiti
 			}
 		}
 		offsets[tp] = offset
+		in.Task.Reporter.Resumes(tp, offset)
+		in.Task.Reporter.Saw(tp, log.High, in.Now())
 	}
 	return offsets, nil
 }
@@ -115,6 +119,7 @@ func (in *Instance) runStandby(s *slot) error {
 		for _, lag := range lags {
 			total += lag
 		}
+		s.lag.Store(total)
 		if warm := len(lags) == len(stores) && total <= in.AcceptableLag; s.ready.Swap(warm) != warm {
 			in.notify()
 		}

@@ -73,7 +73,7 @@ func (in *Instance) newWorker(t *term, number int) *worker.Worker {
 		StopIfFenced:   in.Allocator.Exclusive(),
 		CommitInterval: in.CommitInterval, BacklogInterval: in.BacklogInterval, IdleCommitInterval: in.IdleCommitInterval,
 		OnCommit: in.committed,
-		OnAbort:  func() { in.Counters.Aborts.Add(1) },
+		OnAbort:  func() { in.Meter.update(func(r *Reading) { r.Aborts++ }) },
 	})
 }
 

@@ -19,6 +19,8 @@ type Group struct {
 	Tasks    []Task
 	Capacity int
 	Logger   *slog.Logger
+	// Address is advertised to the other members.
+	Address string
 	// HashID and Backup are this member's, as in assign.Member.
 	HashID string
 	Backup bool
@@ -68,7 +70,7 @@ func (p *participant) Claim() kafka.Claim {
 	p.nonce, p.claimed = rand.Text(), p.host.Held()
 	data := claimData{
 		Version: protocolVersion, Layout: p.layout.digest, Nonce: p.nonce, Process: p.Config.InstanceID,
-		HashID: p.HashID, Backup: p.Backup,
+		HashID: p.HashID, Backup: p.Backup, Address: p.Address,
 		Capacity: p.Capacity, Warm: p.layout.ranks(p.host.Warm()), Positions: map[int]int64{},
 	}
 	for i := range p.Tasks {
@@ -96,11 +98,25 @@ func (p *participant) Accept(lease kafka.Lease, share kafka.Share) error {
 	default:
 		assignment.Active, assignment.Standby = p.layout.covered(share.Partitions), p.layout.indexes(data.Standby)
 		assignment.Settled = len(data.Warming) == 0 && len(data.Incoming) == 0
+		assignment.Owner = p.owners(data.Hosts)
 		p.warming = p.layout.indexes(data.Warming)
 	}
 	p.releasing = slices.DeleteFunc(p.claimed, func(task int) bool { return slices.Contains(assignment.Active, task) })
 	p.host.Assign(assignment)
 	return nil
+}
+
+func (p *participant) owners(hosts []hostData) func(task int) (string, bool) {
+	addresses := map[int]string{}
+	for _, host := range hosts {
+		for _, task := range p.layout.indexes(host.Active) {
+			addresses[task] = host.Address
+		}
+	}
+	return func(task int) (string, bool) {
+		address, known := addresses[task]
+		return address, known
+	}
 }
 
 func (p *participant) WantsRebalance() bool {

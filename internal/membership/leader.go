@@ -32,6 +32,7 @@ func (p *participant) Divide(claims []kafka.Claim) []kafka.Share {
 
 	problem, withheld := p.problem(claims, candidates)
 	shares := make([]kafka.Share, len(claims))
+	var hosts []hostData
 	for m, share := range assign.Solve(problem, p.Strategy) {
 		i := candidates[m].claim
 		var active []int
@@ -42,10 +43,12 @@ func (p *participant) Divide(claims []kafka.Claim) []kafka.Share {
 				active = append(active, rank)
 			}
 		}
+		hosts = append(hosts, hostData{candidates[m].Address, active})
 		shares[i].Partitions = p.layout.inputs(p.layout.indexes(active))
 		answers[i].Standby, answers[i].Warming, answers[i].Incoming = share.Standby, share.Warming, share.Incoming
 	}
 	for i := range shares {
+		answers[i].Hosts = hosts
 		shares[i].Data = encode(answers[i])
 	}
 	return shares

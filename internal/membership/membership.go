@@ -48,4 +48,6 @@ type Assignment struct {
 	Standby []int
 	// Settled says that no further task is on its way to the host.
 	Settled bool
+	// Owner returns the address that a task's host advertises, if it has a host. It may be nil.
+	Owner func(task int) (address string, known bool)
 }

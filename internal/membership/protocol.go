@@ -23,6 +23,7 @@ type claimData struct {
 	Process   string        `json:"process"`
 	HashID    string        `json:"hashId,omitempty"`
 	Backup    bool          `json:"backup,omitzero"`
+	Address   string        `json:"address,omitempty"`
 	Capacity  int           `json:"capacity"`
 	Warm      []int         `json:"warm,omitempty"`
 	Positions map[int]int64 `json:"positions,omitempty"`
@@ -37,6 +38,14 @@ type shareData struct {
 	Standby  []int  `json:"standby,omitempty"`
 	Warming  []int  `json:"warming,omitempty"`
 	Incoming []int  `json:"incoming,omitempty"`
+	// Hosts is the same for every member.
+	Hosts []hostData `json:"hosts,omitempty"`
+}
+
+// hostData is where a member is reached, and its active tasks.
+type hostData struct {
+	Address string `json:"address,omitempty"`
+	Active  []int  `json:"active"`
 }
 
 func encode(data any) []byte {

@@ -85,6 +85,7 @@ func (w *writer[K, V]) write(to *flow.Destination, m *flow.Msg[K, V]) error {
 			return err
 		}
 	}
+	w.op.Journal.Set(&w.op.Written, w.op.Written+int64(len(partitions)))
 	return nil
 }
 

@@ -8,6 +8,7 @@ type Budget struct {
 	cacheLimit, dirtyLimit int64
 	clean, dirty           int64
 	caches                 []evictor
+	lookups, misses        int64
 }
 
 type evictor interface {
@@ -25,6 +26,12 @@ func (b *Budget) Full() bool { return b.dirty > b.dirtyLimit }
 
 // Charge counts uncommitted memory that is held outside any cache.
 func (b *Budget) Charge(bytes int64) { b.dirty += bytes }
+
+// TakeUsage returns the keys asked of the caches since the last call, and how many were read from the backend.
+func (b *Budget) TakeUsage() (lookups, misses int64) {
+	lookups, misses, b.lookups, b.misses = b.lookups, b.misses, 0, 0
+	return lookups, misses
+}
 
 // Trim evicts entries if the caches are over budget. No step may be under way.
 func (b *Budget) Trim() {

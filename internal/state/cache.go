@@ -108,6 +108,7 @@ func (c *Cache[V]) Slot(e *Entry[V]) Slot[string] { return parseKey(c.config.Sha
 
 // Load returns key's entry, present or not.
 func (c *Cache[V]) Load(key []byte) (*Entry[V], error) {
+	c.config.Budget.lookups++
 	if e := c.entries[string(key)]; e != nil {
 		e.used = true
 		return e, nil
@@ -121,6 +122,7 @@ func (c *Cache[V]) Load(key []byte) (*Entry[V], error) {
 
 // peek is Load without admitting the entry, for scans.
 func (c *Cache[V]) peek(key []byte) (*Entry[V], error) {
+	c.config.Budget.lookups++
 	if e := c.entries[string(key)]; e != nil {
 		return e, nil
 	}
@@ -129,6 +131,7 @@ func (c *Cache[V]) peek(key []byte) (*Entry[V], error) {
 
 func (c *Cache[V]) read(key []byte) (*Entry[V], error) {
 	if !c.whole && string(key) < c.ceiling {
+		c.config.Budget.misses++
 		payload, time, found, err := c.disk.Get(key)
 		if err != nil {
 			return nil, err

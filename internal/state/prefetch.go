@@ -30,6 +30,7 @@ func (c *Cache[V]) Prefetch(keys iter.Seq[[]byte]) error {
 			missing = append(missing, c.admit(c.absent(key)))
 		}
 	}
+	c.config.Budget.misses += int64(len(missing))
 	slices.SortFunc(missing, func(a, b *Entry[V]) int { return strings.Compare(a.key, b.key) })
 
 	// Decoding waits until the backend is done, as a serde may take its time or panic.

@@ -40,7 +40,7 @@ func (c *Cache[V]) Scan(span Span) iter.Seq2[*Entry[V], error] {
 		}
 		c.sorted = len(c.dirty)
 
-		committed := committedRun{disk: c.disk, ceiling: c.ceiling, rest: span, size: 4}
+		committed := committedRun{disk: c.disk, rest: span, size: 4, done: span.From >= c.ceiling}
 		changed, more := c.ordered.first(span)
 		for {
 			stored, err := committed.peek()
@@ -89,13 +89,11 @@ func (c *Cache[V]) reorder(e *Entry[V]) {
 // committedRun reads a span of the backend in chunks that grow, so that a scan
 // which stops early reads little and a long one seeks seldom.
 type committedRun struct {
-	disk *Reader
-	// ceiling is above every committed key.
-	ceiling string
-	rest    Span
-	size    int
-	chunk   []storedEntry
-	done    bool
+	disk  *Reader
+	rest  Span
+	size  int
+	chunk []storedEntry
+	done  bool
 }
 
 type storedEntry struct {
@@ -121,7 +119,7 @@ func (r *committedRun) peek() (*storedEntry, error) {
 func (r *committedRun) refill() error {
 	const mostEntries, mostBytes = 1024, 1 << 20
 	r.done = true
-	if r.rest.From >= r.ceiling || !r.rest.Open && r.rest.From >= r.rest.To {
+	if !r.rest.Open && r.rest.From >= r.rest.To {
 		return nil
 	}
 	var (

@@ -116,10 +116,14 @@ func (t *Timeline[V]) Append(key []byte, at int64, value V) error {
 
 // OfKey yields one key's entries with At in [from, to]. The layout must be indexed.
 func (t *Timeline[V]) OfKey(key []byte, from, to int64, reverse bool) iter.Seq2[*Entry[V], error] {
+	return t.Scan(ofKey(key, from, to, reverse))
+}
+
+func ofKey(key []byte, from, to int64, reverse bool) Span {
 	prefix := AppendSized(nil, key)
 	span := Between(from, to, reverse)
 	span.From, span.To = string(prefix)+span.From, string(prefix)+span.To
-	return t.Scan(span)
+	return span
 }
 
 // Between returns the span of time order with At in [from, to].

@@ -28,13 +28,18 @@ func (s versionSerde[V]) Append(ctx serde.Context, dst []byte, v Version[V]) ([]
 }
 
 func (s versionSerde[V]) Decode(ctx serde.Context, data []byte) (v Version[V], err error) {
-	if len(data) == 0 || data[0] > 1 {
-		return v, errors.New("it is not a version")
-	}
-	if v.Deleted = data[0] == 0; !v.Deleted {
-		v.Value, err = s.values.Decode(ctx, data[1:])
+	if data, v.Deleted, err = SplitVersion(data); err == nil && !v.Deleted {
+		v.Value, err = s.values.Decode(ctx, data)
 	}
 	return v, err
+}
+
+// SplitVersion returns the bytes of a version's value.
+func SplitVersion(data []byte) (value []byte, deleted bool, err error) {
+	if len(data) == 0 || data[0] > 1 {
+		return nil, false, errors.New("it is not a version")
+	}
+	return data[1:], data[0] == 0, nil
 }
 
 // Versioned keeps each key's history for a stretch of event time.

@@ -29,6 +29,7 @@ type claim struct {
 	// Table is the key of the table that the process follows.
 	Table            string   `json:"table"`
 	Sequence         int      `json:"sequence"`
+	Address          string   `json:"address,omitempty"`
 	TransactionalIDs []string `json:"transactionalIds,omitempty"`
 }
 
@@ -53,6 +54,19 @@ func (es entries) holder(sequence int) string {
 		}
 	}
 	return ""
+}
+
+// address returns what the holder of a partition advertises, if there is one.
+func (es entries) address(partition int32) (address string, known bool) {
+	stored := es.table().Table
+	if stored == nil {
+		return "", false
+	}
+	holder := es.holder(1 + slices.IndexFunc(stored.Groups, func(group []int32) bool { return slices.Contains(group, partition) }))
+	if i := slices.IndexFunc(es, func(e entry) bool { return e.Claim != nil && e.key == holder }); i >= 0 {
+		return es[i].Claim.Address, true
+	}
+	return "", false
 }
 
 // ledger is an application's compacted allocation topic.

@@ -25,12 +25,14 @@ type Seat struct {
 	mu sync.Mutex
 	// verified is the ledger's end when the claim was last seen in force.
 	verified int64
+	// standing is what the ledger held then.
+	standing entries
 }
 
 // take claims the sequence under a table, and fences its earlier holders.
 func (s *Seat) take(ctx context.Context, tableKey string) error {
 	if !s.claimed {
-		c := &claim{Table: tableKey, Sequence: s.Sequence}
+		c := &claim{Table: tableKey, Sequence: s.Sequence, Address: s.Address}
 		for worker := range s.Producers {
 			c.TransactionalIDs = append(c.TransactionalIDs, fmt.Sprintf("%s-%d", s.TransactionalID(), worker))
 		}
@@ -80,8 +82,14 @@ func (s *Seat) verify(ctx context.Context) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.verified = extent.High
+	s.verified, s.standing = extent.High, standing
 	return nil
+}
+
+func (a allocator) owner(task int) (address string, known bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.standing.address(a.plan.Tasks[task].ID.Partition)
 }
 
 // TransactionalID is what each worker's number is added to.

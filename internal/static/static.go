@@ -29,6 +29,8 @@ type Config struct {
 	// Sequence is from 1 to Count.
 	Sequence, Count int
 	Partitions      List
+	// Address is advertised to the other instances.
+	Address string
 	// Producers is the most transactional producers that the process may start.
 	Producers int
 	// Replicas applies to the ledger's topic. Zero is the brokers' default.
@@ -55,7 +57,7 @@ func (a allocator) Run(ctx context.Context, host membership.Host) error {
 	defer lose(kafka.ErrLeaseLost)
 	tasks, err := a.join(ctx)
 	if err == nil {
-		host.Assign(membership.Assignment{Lease: &lease{held, a.Seat}, Active: tasks, Settled: true})
+		host.Assign(membership.Assignment{Lease: &lease{held, a.Seat}, Active: tasks, Settled: true, Owner: a.owner})
 		err = a.watch(ctx)
 	}
 	if ctx.Err() != nil {

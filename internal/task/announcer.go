@@ -47,8 +47,8 @@ func (a *announcer) current(now int64, unfinished bool) marker {
 	}
 }
 
-func (a *announcer) due(now int64, unfinished bool) bool {
-	m := a.current(now, unfinished)
+func (a *announcer) due(m marker) bool {
+	now := m.sent
 	switch {
 	case a.repeat || now >= a.heartbeatAt() || now < a.last.sent || m.finished != a.last.finished:
 		return true
@@ -60,11 +60,11 @@ func (a *announcer) due(now int64, unfinished bool) bool {
 }
 
 func (a *announcer) announce(now int64, unfinished bool) error {
-	if !a.due(now, unfinished) {
+	m, to := a.current(now, unfinished), a.op.Outbound.To
+	if !a.due(m) {
 		return nil
 	}
 	a.op.Enter()
-	m, to := a.current(now, unfinished), a.op.Outbound.To
 	rec := m.record()
 	for partition := range to.Partitions {
 		if err := to.Send(partition, rec); err != nil {
@@ -85,5 +85,5 @@ func (t *Task) Repeat() {
 
 // Announcing reports whether the task has progress to announce, which takes a commit.
 func (t *Task) Announcing(now int64) bool {
-	return slices.ContainsFunc(t.announcers, func(a *announcer) bool { return a.due(now, t.env.Unfinished()) })
+	return slices.ContainsFunc(t.announcers, func(a *announcer) bool { return a.due(a.current(now, t.env.Unfinished())) })
 }

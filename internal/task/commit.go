@@ -108,9 +108,8 @@ func (t *Task) Committed(ends map[wire.TopicPartition]int64) error {
 			in.retried, in.end, in.awaited = false, max(in.end, end), end
 		}
 	}
-	t.config.Reporter.add(t.counts, t.env.Dropped)
-	clear(t.env.Dropped)
-	t.counts, t.changed = Stats{}, false
+	t.report()
+	t.changed = false
 	t.finished, t.prepared = t.finished || t.prepared.last, prepared{}
 	t.env.ForgetTopics()
 	t.config.Budget.Trim()

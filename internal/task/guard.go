@@ -129,7 +129,7 @@ func (t *Task) checkPlacement(patience int64) error {
 		case t.config.StrictPlacement:
 			return finding
 		case first:
-			t.config.Reporter.logger.Warn(finding.Error(), "topic", in.Topic)
+			t.config.Reporter.warn(in.Topic, finding.Error())
 		}
 		in.warned = true
 	}

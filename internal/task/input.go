@@ -13,6 +13,7 @@ import (
 // input is one partition that the task reads: a source's own, or a retry topic's.
 type input struct {
 	wire.TopicPartition
+	node   *graph.Node
 	source *graph.Source
 	op     *flow.Op
 	reader flow.Reader
@@ -42,6 +43,8 @@ type input struct {
 	awaited int64
 
 	committed int64
+	// delivered counts the records processed since then.
+	delivered int64
 	// time is the greatest timestamp taken from the partition.
 	time     int64
 	progress flow.Progress
@@ -63,7 +66,7 @@ func (t *Task) newInputs(node *graph.Node, op *flow.Op) []*input {
 		}
 		offset := t.config.Offsets[tp]
 		in := &input{
-			TopicPartition: tp, source: source, op: op, reader: op.NewReader(topic), retries: retries,
+			TopicPartition: tp, node: node, source: source, op: op, reader: op.NewReader(topic), retries: retries,
 			fetch: wire.Fetched{Next: offset.Next}, committed: offset.Next, end: timing.Never,
 			time:     decodeMetadata(offset.Metadata).time,
 			progress: flow.Progress{Limit: timing.Never, Newest: timing.Unknown, Hold: timing.Never},

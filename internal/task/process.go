@@ -135,7 +135,7 @@ func (t *Task) deliver(in *input) error {
 		return t.fail(in, err)
 	}
 	in.pop()
-	t.counts.Processed++
+	in.delivered++
 	t.settle()
 	if env.HasPunctuators() {
 		_, err := t.between(func() error { return env.Punctuate(false) })

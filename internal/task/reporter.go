@@ -1,27 +1,16 @@
 package task
 
 import (
+	"fmt"
 	"log/slog"
-	"maps"
 	"math/bits"
 	"sync"
 
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/record"
 )
-
-// Stats counts committed work.
-type Stats struct {
-	// Processed counts input records that went through without failing,
-	// those of internal topics included.
-	Processed int64
-	// Retried counts records sent to a retry topic.
-	Retried int64
-	// Misplaced counts sampled keys that were on the wrong partition, committed or not.
-	Misplaced int64
-	Dropped   map[record.DropReason]int64
-}
 
 // Reporter gathers the counts and warnings of all of an instance's tasks. It is
 // safe for concurrent use.
@@ -38,23 +27,10 @@ type Reporter struct {
 // NewReporter warns through logger.
 func NewReporter(logger *slog.Logger) *Reporter {
 	return &Reporter{
-		logger: logger, stats: Stats{Dropped: map[record.DropReason]int64{}},
+		logger: logger,
+		stats:  Stats{Dropped: map[record.DropReason]int64{}, Reached: map[*graph.Node]int64{}, Inputs: map[wire.TopicPartition]Position{}},
 		guards: map[string]*guard{}, failures: map[string]uint{}, stalls: map[string]bool{},
 	}
-}
-
-// Stats returns the counts so far.
-func (r *Reporter) Stats() Stats {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	stats := r.stats
-	stats.Dropped = maps.Clone(stats.Dropped)
-	for _, g := range r.guards {
-		g.mu.Lock()
-		stats.Misplaced += g.misplaced
-		g.mu.Unlock()
-	}
-	return stats
 }
 
 // dropAdvice is said the first time that records are dropped unasked.
@@ -64,11 +40,8 @@ var dropAdvice = map[record.DropReason]string{
 	record.DropNoKey:  "records with no key reached an operator that needs one: give them one with SelectKey",
 }
 
-func (r *Reporter) add(counts Stats, dropped map[record.DropReason]*int64) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.stats.Processed += counts.Processed
-	r.stats.Retried += counts.Retried
+// addDrops needs mu held.
+func (r *Reporter) addDrops(dropped map[record.DropReason]*int64) {
 	for reason, count := range dropped {
 		if *count == 0 {
 			continue
@@ -106,10 +79,18 @@ func (r *Reporter) guard(source *graph.Source, partitions int32) *guard {
 // stalled warns once for each repartition topic.
 func (r *Reporter) stalled(topic string, writer int) {
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.stalls[topic] {
-		r.stalls[topic] = true
-		r.logger.Warn("event time is held back by a window or buffer that stays open on a silent upstream partition: give it CloseWhenIdle",
-			"topic", topic, "upstream_partition", writer)
+	first := !r.stalls[topic]
+	r.stalls[topic] = true
+	r.mu.Unlock()
+	if first {
+		r.warn(topic, fmt.Sprintf("event time is held back by a window or buffer that stays open on a silent partition (%d, upstream of topic %q): give it CloseWhenIdle", writer, topic))
 	}
+}
+
+// warn logs a mistake in a topic, and keeps it for Stats.
+func (r *Reporter) warn(topic, message string) {
+	r.logger.Warn(message, "topic", topic)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stats.Warnings = append(r.stats.Warnings, message)
 }

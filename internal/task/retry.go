@@ -45,7 +45,7 @@ func (t *Task) retry(in *input, raw wire.Record, failure *flow.OperatorError) er
 		return failure.Unsent("retry", err)
 	}
 	next.retried = true
-	t.counts.Retried++
+	t.retried++
 	return nil
 }
 

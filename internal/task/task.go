@@ -54,6 +54,7 @@ type Bound struct {
 type Task struct {
 	config Config
 	env    *flow.Env
+	ops    map[*graph.Node]*flow.Op
 	// inputs has tables first, so that a table's update wins a tie with a stream's record.
 	inputs     []*input
 	announcers []*announcer
@@ -63,7 +64,8 @@ type Task struct {
 	// unsound is whether a failure has left something behind.
 	unsound  bool
 	finished bool
-	counts   Stats
+	// retried counts the records sent to retry topics since the last commit.
+	retried  int64
 	prepared prepared
 }
 
@@ -108,6 +110,7 @@ func (t *Task) readMetadata() (entries map[string]int64, streamTime int64) {
 // wire makes the task's instance of each operator.
 func (t *Task) wire() error {
 	ops, inputsOf := map[*graph.Node]*flow.Op{}, map[*graph.Node][]*input{}
+	t.ops = ops
 	for _, node := range t.config.Plan.Graph.Subs[t.config.ID.Sub] {
 		policy := &option.Policy{}
 		if sources := node.Sources(); len(sources) > 0 {
@@ -165,6 +168,7 @@ func (t *Task) input(tp wire.TopicPartition) *input {
 func (t *Task) Add(fetched wire.Fetched) {
 	if in := t.input(fetched.TopicPartition); in != nil {
 		in.add(fetched)
+		t.config.Reporter.Saw(in.TopicPartition, fetched.Stable, fetched.AsOf)
 	}
 }
 

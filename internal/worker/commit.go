@@ -41,7 +41,7 @@ func (w *Worker) commitIsDue() bool {
 // commit makes all work so far durable: in Kafka first, then on disk.
 func (w *Worker) commit(ctx context.Context) error {
 	var (
-		now               = w.Now()
+		now, began        = w.Now(), time.Now()
 		full              = time.Since(w.lastFull) > w.IdleCommitInterval
 		committing        []*hosted
 		output, changelog []wire.Batch
@@ -70,7 +70,7 @@ func (w *Worker) commit(ctx context.Context) error {
 			h.sent = false
 			w.endEagerness(h, offsets)
 		}
-		w.OnCommit(offsets)
+		w.OnCommit(offsets, time.Since(began))
 		for _, h := range committing {
 			h.reportFinished()
 		}

@@ -40,7 +40,7 @@ type Config struct {
 	// and the transactional id do not expire. Zero is an hour.
 	IdleCommitInterval time.Duration
 	// OnCommit and OnAbort are called on the worker's goroutine.
-	OnCommit func(map[wire.TopicPartition]wire.Offset)
+	OnCommit func(offsets map[wire.TopicPartition]wire.Offset, took time.Duration)
 	OnAbort  func()
 }
 

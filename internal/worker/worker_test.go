@@ -74,7 +74,7 @@ func newRig(t *testing.T) *rig {
 		},
 		Now: func() int64 { return 0 }, Fetcher: fetcher, Lease: lease, Logger: logger,
 		NewProducer: func(context.Context) (kafka.Producer, error) { return producer, nil },
-		OnCommit:    func(map[wire.TopicPartition]wire.Offset) {}, OnAbort: func() {},
+		OnCommit:    func(map[wire.TopicPartition]wire.Offset, time.Duration) {}, OnAbort: func() {},
 	}
 	// The store seems to hold a greater key, so that "k" must be looked up.
 	r.disk.Scan(anything, anything, true, anything).Do(func(from, _ []byte, _ bool, visit func(key, value []byte) bool) {
@@ -97,7 +97,7 @@ func (r *rig) run() error {
 	wanted, release := context.WithCancel(ctx)
 	defer release()
 	if r.feedErr == nil {
-		r.OnCommit = func(map[wire.TopicPartition]wire.Offset) { release() }
+		r.OnCommit = func(map[wire.TopicPartition]wire.Offset, time.Duration) { release() }
 	}
 	w := New(r.Config)
 	go func() {

@@ -2,21 +2,17 @@ package streamtest
 
 import (
 	"bytes"
-	"fmt"
 	"reflect"
-	"slices"
 
-	"github.com/freshet-go/freshet/internal/flow"
-	"github.com/freshet-go/freshet/internal/state"
-	"github.com/freshet-go/freshet/internal/undo"
-	"github.com/freshet-go/freshet/serde"
+	"github.com/freshet-go/freshet/internal/codec"
+	"github.com/freshet-go/freshet/internal/query"
 )
 
 // Store reads a store's committed entries.
 type Store[K, V any] struct {
-	driver   *Driver
-	declared *flow.Store
-	view     flow.View[K, V]
+	driver *Driver
+	store  *query.Store
+	keys   codec.Erased
 }
 
 // Store returns a reader of a table's, an aggregation's or a processor's store.
@@ -24,25 +20,17 @@ type Store[K, V any] struct {
 func (d *Driver) Store[K, V any](name string) *Store[K, V] {
 	s := &Store[K, V]{driver: d}
 	d.do(func() error {
-		var names []string
-		for _, node := range d.plan.Graph.Nodes() {
-			for _, store := range node.Stores {
-				if store.View == nil {
-					continue
-				}
-				if names = append(names, store.Name); store.Name == name {
-					s.declared = store
-				}
-			}
+		store, err := query.Stores(d.plan.Graph, application).Find(name)
+		if err != nil {
+			return err
 		}
-		if s.declared == nil {
-			return fmt.Errorf("the topology has no store %q to read: it has %q", name, slices.Compact(slices.Sorted(slices.Values(names))))
+		if s.keys = store.View.Key; store.View.Windows != nil {
+			s.keys = store.View.Windowed
 		}
-		var ok bool
-		if s.view, ok = s.declared.View.(flow.View[K, V]); !ok {
-			return fmt.Errorf("store %q holds %v, not %v", name, reflect.TypeOf(s.declared.View).Name()[len("View"):], reflect.TypeOf(s.view).Name()[len("View"):])
+		if err = store.Expect(s.keys.Type, reflect.TypeFor[K](), reflect.TypeFor[V]()); err == nil {
+			s.store = store
 		}
-		return nil
+		return err
 	})
 	return s
 }
@@ -51,32 +39,19 @@ func (d *Driver) Store[K, V any](name string) *Store[K, V] {
 // every version that it still has, each key's oldest first.
 func (s *Store[K, V]) All() ([]Record[K, V], error) {
 	d := s.driver
-	if s.view.All == nil {
+	if s.store == nil {
 		return nil, d.err
 	}
-	topic, partitions := s.topic()
 	var records []Record[K, V]
-	for partition := range partitions {
-		config := state.Config{Shard: d.stores.Shard(s.declared.Spec, partition), Budget: state.NewBudget(0, 0), Journal: new(undo.Journal), Changelog: topic}
-		for rec, err := range s.view.All(config) {
+	for _, partition := range s.store.Partitions(d.plan) {
+		for e, err := range s.store.All(d.stores.Shard(s.store.Spec, partition)) {
 			if err != nil {
 				return records, err
 			}
-			records = append(records, Record[K, V]{rec, partition, -1})
+			records = append(records, Record[K, V]{query.Record[K, V](e), partition, -1})
 		}
 	}
 	return records, d.err
-}
-
-// topic returns the topic that the store's serdes are told of, and the store's number of shards.
-func (s *Store[K, V]) topic() (name string, shards int32) {
-	for _, global := range s.driver.plan.Globals {
-		if global.Spec == s.declared.Spec {
-			return global.Topic, 1
-		}
-	}
-	name = flow.ChangelogTopic(application, s.declared.Name)
-	return name, s.driver.topics.partitions(name)
 }
 
 // Get returns key's value, from whichever partition has it.
@@ -85,12 +60,10 @@ func (s *Store[K, V]) Get(key K) (value V, found bool, err error) {
 	if err != nil {
 		return value, false, err
 	}
-	topic, _ := s.topic()
-	ctx := serde.Context{Topic: topic, IsKey: true}
-	want, err := s.view.Keys.Append(ctx, nil, key)
+	want, err := s.keys.Encode(s.store.KeyContext(), key)
 	for i := len(records) - 1; i >= 0 && err == nil; i-- {
 		var have []byte
-		if have, err = s.view.Keys.Append(ctx, nil, records[i].Key); err == nil && bytes.Equal(have, want) {
+		if have, err = s.keys.Encode(s.store.KeyContext(), records[i].Key); err == nil && bytes.Equal(have, want) {
 			return records[i].Value, !records[i].NoValue, nil
 		}
 	}

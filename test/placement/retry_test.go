@@ -56,7 +56,10 @@ func TestRetriesCrossRebalancesAndRestartsAndEndInADeadLetter(t *testing.T) {
 		}
 	}
 	first := r.start(topology, cfg).running()
-	retryTopics := first.Stats().Tasks[0].Topics[1:]
+	var retryTopics []string
+	for _, input := range first.Stats().Tasks[0].Inputs[1:] {
+		retryTopics = append(retryTopics, input.Topic)
+	}
 	wantWaiting := func(retry, count int, due time.Time) {
 		t.Helper()
 		for _, rec := range r.await(r.topics.Topic(retryTopics[retry-1], text, text), count) {

@@ -1,0 +1,30 @@
+package engine
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// ReadinessHandler answers 200 while the state is Running, and otherwise 503. The body is the state.
+func (a *App) ReadinessHandler() http.Handler {
+	return a.probe(func(state State) bool { return state == Running })
+}
+
+// LivenessHandler answers 200 until Run has returned, and then 503. A long
+// restore or an outage of Kafka does not fail it, as a restart would mend
+// neither; a stuck callback does, once Config.CallbackTimeout ends the run.
+func (a *App) LivenessHandler() http.Handler {
+	return a.probe(func(state State) bool { return state != Stopped })
+}
+
+func (a *App) probe(healthy func(State) bool) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		state := a.State()
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		w.Header().Set("Cache-Control", "no-store")
+		if !healthy(state) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+		_, _ = fmt.Fprintln(w, state) // the client may have gone
+	})
+}

@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/instance"
+	"github.com/freshet-go/freshet/internal/query"
+	"github.com/freshet-go/freshet/internal/timing"
+)
+
+// ErrUnavailable marks a query that no instance can answer just now, as the
+// key's task is starting, restoring or moving. Ask again later.
+var ErrUnavailable = errors.New("the state is not available just now")
+
+// Owner is the instance that runs a partition of a store.
+type Owner struct {
+	Partition int32
+	// Local means this instance.
+	Local bool
+	// URL is the instance's Config.QueryURL.
+	URL string
+}
+
+// ElsewhereError says that a query is for another instance to answer.
+type ElsewhereError struct {
+	Store string
+	Owner Owner
+}
+
+func (e *ElsewhereError) Error() string {
+	if e.Owner.URL == "" {
+		return fmt.Sprintf("partition %d of store %q is on another instance, which has no QueryURL to be reached at", e.Owner.Partition, e.Store)
+	}
+	return fmt.Sprintf("partition %d of store %q is on the instance at %s", e.Owner.Partition, e.Store, e.Owner.URL)
+}
+
+// reader reads one store, with its types erased.
+type reader struct {
+	app   *App
+	store *query.Store
+}
+
+// lookup asks for a key's value, or for up to limit of its windows.
+type lookup struct {
+	key      any
+	from, to time.Time
+	limit    int
+	// partitions, if set, are the only ones to look in.
+	partitions []int32
+}
+
+func (r reader) running() (*instance.Instance, error) {
+	in := r.app.instance.Load()
+	if in == nil {
+		return nil, fmt.Errorf("store %q: %w: the instance is %s", r.store.Name, ErrUnavailable, r.app.State())
+	}
+	return in, nil
+}
+
+func (r reader) unavailable(partition int32) error {
+	return fmt.Errorf("partition %d of store %q: %w: its task is starting, restoring or moving", partition, r.store.Name, ErrUnavailable)
+}
+
+func (r reader) host(in *instance.Instance, partition int32) instance.Host {
+	return in.Host(r.store.Task(in.Plan, partition))
+}
+
+func (r reader) ownerOf(in *instance.Instance, partition int32) (Owner, error) {
+	switch host := r.host(in, partition); {
+	case host.Local:
+		return Owner{Partition: partition, Local: true, URL: r.app.cfg.QueryURL}, nil
+	case host.Known:
+		return Owner{Partition: partition, URL: host.Address}, nil
+	}
+	return Owner{}, r.unavailable(partition)
+}
+
+func (r reader) owner(key any) (Owner, error) {
+	in, err := r.running()
+	if err != nil {
+		return Owner{}, err
+	}
+	partitions, err := r.store.Locate(in.Plan, key)
+	if err != nil {
+		return Owner{}, err
+	}
+	if len(partitions) > 1 {
+		return Owner{}, fmt.Errorf("a key does not say which partition of store %q has it: repartition the store's input by its key, with no StreamPartitioner", r.store.Name)
+	}
+	return r.ownerOf(in, partitions[0])
+}
+
+// find answers from the first partition that has the key. If none here has it,
+// its error joins those of the partitions that could not be read.
+func (r reader) find(l lookup) ([]query.Entry, error) {
+	in, err := r.running()
+	if err != nil {
+		return nil, err
+	}
+	if l.partitions == nil {
+		if l.partitions, err = r.store.Locate(in.Plan, l.key); err != nil {
+			return nil, err
+		}
+	}
+	var unread []error
+	for _, partition := range l.partitions {
+		entries, err := r.findIn(in, partition, l)
+		if len(entries) > 0 {
+			return entries, nil
+		}
+		unread = append(unread, err)
+	}
+	return nil, errors.Join(unread...)
+}
+
+func (r reader) findIn(in *instance.Instance, partition int32, l lookup) ([]query.Entry, error) {
+	if all := r.store.Partitions(in.Plan); !slices.Contains(all, partition) {
+		return nil, fmt.Errorf("store %q has partitions 0 to %d, not %d: %w", r.store.Name, len(all)-1, partition, errBadQuery)
+	}
+	if !r.host(in, partition).Ready {
+		if owner, err := r.ownerOf(in, partition); err == nil && !owner.Local {
+			return nil, &ElsewhereError{r.store.Name, owner}
+		}
+		return nil, r.unavailable(partition)
+	}
+	to := int64(timing.Never)
+	if !l.to.IsZero() {
+		to = l.to.UnixMilli()
+	}
+	entries, err := r.store.Of(in.Shard(r.store.Spec, partition), l.key, l.from.UnixMilli(), to, l.limit)
+	if !r.host(in, partition).Ready { // the task left meanwhile, and its state may have gone too
+		return nil, r.unavailable(partition)
+	}
+	return entries, err
+}
+
+// all stops at the first error.
+func (r reader) all() iter.Seq2[query.Entry, error] {
+	return func(yield func(query.Entry, error) bool) {
+		in, err := r.running()
+		if err == nil && !r.store.Global && r.app.State() == Joining {
+			err = fmt.Errorf("store %q: %w: the instance is waiting for its tasks", r.store.Name, ErrUnavailable)
+		}
+		if err != nil {
+			yield(query.Entry{}, err)
+			return
+		}
+		local := slices.DeleteFunc(r.store.Partitions(in.Plan), func(p int32) bool { return !r.host(in, p).Local })
+		for _, partition := range local {
+			if r.host(in, partition).Ready {
+				for e, err := range r.store.All(in.Shard(r.store.Spec, partition)) {
+					if err != nil && !r.host(in, partition).Ready {
+						break
+					}
+					if !yield(e, err) || err != nil {
+						return
+					}
+				}
+			}
+			if !r.host(in, partition).Ready {
+				yield(query.Entry{}, r.unavailable(partition))
+				return
+			}
+		}
+	}
+}

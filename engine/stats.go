@@ -1,0 +1,194 @@
+package engine
+
+import (
+	"slices"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/instance"
+	"github.com/freshet-go/freshet/internal/restore"
+	"github.com/freshet-go/freshet/internal/task"
+	"github.com/freshet-go/freshet/internal/timing"
+	"github.com/freshet-go/freshet/internal/wire"
+	"github.com/freshet-go/freshet/record"
+)
+
+// Stats is a snapshot of an instance's work since it started. Records count once they are committed.
+type Stats struct {
+	ApplicationID string
+	State         State
+	// Processed counts records that went through without failing, and Written
+	// those that sinks wrote. Both include repartition topics.
+	Processed, Written int64
+	// Retried counts records sent to a retry topic.
+	Retried int64
+	// Dropped counts the records that went no further, by reason.
+	Dropped map[record.DropReason]int64
+	// Misplaced counts sampled keys that were not on the partition expected.
+	Misplaced int64
+	// Warnings are the mistakes found in the input: misplaced keys and event time held back.
+	Warnings []string
+	// CacheHits counts the lookups in stores that needed no read from the disk, and CacheMisses the others.
+	CacheHits, CacheMisses int64
+	// Commits holds how long the workers' commits took.
+	Commits Latency
+	// Aborts counts the times that a worker went back to its last commit.
+	Aborts int64
+	// Rebalances counts the assignments received, the first included.
+	Rebalances int64
+	// Restored counts the changelog records read before tasks could start.
+	Restored int64
+	// Restores has the latest restore of each store of the tasks that run here, and of each global table.
+	Restores []Restore
+	// Tasks are those assigned to this instance now.
+	Tasks []Task
+	// Operators is the topology. Each comes after those that feed it.
+	Operators []Operator
+}
+
+// Latency is a histogram of durations.
+type Latency struct {
+	Count int64
+	Total time.Duration
+	// Buckets ascend.
+	Buckets []Bucket
+}
+
+// Bucket counts the durations of at most UpTo.
+type Bucket struct {
+	UpTo  time.Duration
+	Count int64
+}
+
+// Task is one partition of a sub-topology.
+type Task struct {
+	// Subtopology is as in Operator.
+	Subtopology int
+	Partition   int32
+	// Inputs are the topics that it reads, internal ones included.
+	Inputs []Input
+	// Standby means that the task runs elsewhere, and its state is copied here.
+	Standby bool
+	// Ready means that the task is processing or, for a standby, within AcceptableLag.
+	Ready bool
+	// Lag is the sum of the inputs' lags or, for a standby, the changelog offsets left to read.
+	Lag int64
+}
+
+// Input is a task's partition of one topic. A standby's has only the Topic.
+type Input struct {
+	Topic string
+	// Lag is the number of offsets between the committed one and the log's end.
+	Lag int64
+	// EventTime is the greatest timestamp committed, and zero before the first.
+	EventTime time.Time
+	// Delay is how far EventTime was behind the wall clock when records were last committed.
+	Delay time.Duration
+}
+
+// Operator is one step of the topology.
+type Operator struct {
+	// Kind is the method that added it. Name is that of its store or its own, and Detail its settings.
+	Kind, Name, Detail string
+	// Topic is the one that it reads or writes, if there is one.
+	Topic string
+	// Subtopology numbers the sets of operators that run in one task. A global table has -1.
+	Subtopology int
+	// From lists the operators that send it records, and Reads the tables that
+	// it looks keys up in, by their indexes in Stats.Operators.
+	From, Reads []int
+	Stores      []string
+	// Records counts those that reached it.
+	Records int64
+}
+
+// Restore says how far one partition of a store has been read from its changelog.
+type Restore struct {
+	Store, Topic string
+	Partition    int32
+	// From is the offset at which the local copy ended. The restore is done when Next reaches End.
+	From, Next, End int64
+	// Records counts those applied so far.
+	Records int64
+}
+
+// Stats returns the counts so far and the present tasks.
+func (a *App) Stats() Stats {
+	counts, meter, now := a.reporter.Stats(), a.meter.Read(), a.status.get()
+	stats := Stats{
+		ApplicationID: a.cfg.ApplicationID, State: now.state,
+		Processed: counts.Processed, Written: counts.Written, Retried: counts.Retried, Dropped: counts.Dropped,
+		Misplaced: counts.Misplaced, Warnings: counts.Warnings,
+		CacheHits: max(counts.Lookups-counts.Misses, 0), CacheMisses: counts.Misses,
+		Commits: Latency{Count: meter.Commits, Total: meter.CommitTime},
+		Aborts:  meter.Aborts, Rebalances: meter.Rebalances, Restored: meter.Restored,
+		Operators: a.operators(counts.Reached),
+	}
+	for i, bound := range instance.CommitBounds {
+		stats.Commits.Buckets = append(stats.Commits.Buckets, Bucket{bound, meter.CommitsWithin[i]})
+	}
+	if now.plan == nil {
+		return stats
+	}
+	var logs []wire.TopicPartition
+	for _, t := range now.tasks {
+		planned := now.plan.Tasks[t.Task]
+		stats.Tasks = append(stats.Tasks, describeTask(planned, t, counts.Inputs))
+		for _, store := range planned.Stores {
+			if !t.Standby {
+				logs = append(logs, store.Changelog)
+			}
+		}
+	}
+	for _, global := range now.plan.Globals {
+		for partition := range global.Partitions {
+			logs = append(logs, wire.TopicPartition{Topic: global.Topic, Partition: partition})
+		}
+	}
+	for _, tp := range logs {
+		if progress, begun := meter.Restores[tp]; begun {
+			stats.Restores = append(stats.Restores, describeRestore(progress))
+		}
+	}
+	return stats
+}
+
+func describeTask(planned graph.TaskPlan, status instance.TaskStatus, positions map[wire.TopicPartition]task.Position) Task {
+	t := Task{Subtopology: planned.ID.Sub, Partition: planned.ID.Partition, Standby: status.Standby, Ready: status.Ready, Lag: status.StandbyLag.Load()}
+	for _, tp := range planned.Inputs {
+		in := Input{Topic: tp.Topic}
+		if at, known := positions[tp]; known && !status.Standby {
+			if in.Lag = max(at.End-at.Next, 0); at.Time != timing.Unknown {
+				in.EventTime, in.Delay = timing.Time(at.Time), timing.Time(at.Time+at.Delay).Sub(timing.Time(at.Time))
+			}
+		}
+		t.Inputs, t.Lag = append(t.Inputs, in), t.Lag+in.Lag
+	}
+	return t
+}
+
+func describeRestore(p restore.Progress) Restore {
+	return Restore{Store: p.Store, Topic: p.Topic, Partition: p.Partition, From: p.From, Next: p.Next, End: p.End, Records: p.Records}
+}
+
+func (a *App) operators(reached map[*graph.Node]int64) []Operator {
+	nodes := a.graph.InOrder()
+	indexes := func(some []*graph.Node) (found []int) {
+		for _, node := range some {
+			found = append(found, slices.Index(nodes, node))
+		}
+		return found
+	}
+	operators := make([]Operator, len(nodes))
+	for i, node := range nodes {
+		operators[i] = Operator{
+			Kind: node.Kind, Name: node.Name, Detail: node.Detail, Topic: node.TopicIn(a.cfg.ApplicationID),
+			Subtopology: slices.IndexFunc(a.graph.Subs, func(sub []*graph.Node) bool { return slices.Contains(sub, node) }),
+			From:        indexes(node.Feeders()), Reads: indexes(node.Lookups), Records: reached[node],
+		}
+		for _, store := range node.Stores {
+			operators[i].Stores = append(operators[i].Stores, store.Name)
+		}
+	}
+	return operators
+}

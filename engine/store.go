@@ -1,0 +1,102 @@
+package engine
+
+import (
+	"fmt"
+	"iter"
+	"math"
+	"reflect"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/query"
+	"github.com/freshet-go/freshet/record"
+	"github.com/freshet-go/freshet/window"
+)
+
+// Store reads the committed rows of a table, an aggregation or a processor's
+// key-value or versioned store. It is safe for concurrent use, and lasts through rebalances.
+type Store[K, V any] struct{ reader reader }
+
+// Store returns the reader of a store that has no windows. It can be called before Run.
+func (a *App) Store[K, V any](name string) (*Store[K, V], error) {
+	r, err := a.typedReader(name, reflect.TypeFor[K](), reflect.TypeFor[V](), false)
+	if err != nil {
+		return nil, err
+	}
+	return &Store[K, V]{r}, nil
+}
+
+// Get returns key's value. Its error is an *ElsewhereError if another instance
+// has the key, and matches ErrUnavailable while none can answer.
+func (s *Store[K, V]) Get(key K) (value V, found bool, err error) {
+	entries, err := s.reader.find(lookup{key: key})
+	if len(entries) == 0 {
+		return value, false, err
+	}
+	return query.Record[K, V](entries[0]).Value, true, nil
+}
+
+// All yields the rows of this instance's partitions, each partition's ordered by
+// their keys' bytes. It is no snapshot. A versioned store yields every version.
+func (s *Store[K, V]) All() iter.Seq2[record.Record[K, V], error] { return typed[K, V](s.reader.all()) }
+
+// Owner returns the instance that has key.
+func (s *Store[K, V]) Owner(key K) (Owner, error) { return s.reader.owner(key) }
+
+// WindowStore reads the committed windows or sessions of an aggregation or a
+// processor's store. It is safe for concurrent use, and lasts through rebalances.
+//
+// An aggregation forgets a window when it closes, unless it is materialized WithRetention.
+type WindowStore[K, V any] struct{ reader reader }
+
+// WindowStore returns the reader of a window or session store, whose keys are
+// window.Key[K]. It can be called before Run.
+func (a *App) WindowStore[K, V any](name string) (*WindowStore[K, V], error) {
+	r, err := a.typedReader(name, reflect.TypeFor[K](), reflect.TypeFor[V](), true)
+	if err != nil {
+		return nil, err
+	}
+	return &WindowStore[K, V]{r}, nil
+}
+
+// During returns key's windows that overlap the times from one to another, both
+// included, oldest first. A zero time sets no bound. Its errors are those of Store.Get.
+func (s *WindowStore[K, V]) During(key K, from, to time.Time) ([]record.Record[window.Key[K], V], error) {
+	entries, err := s.reader.find(lookup{key: key, from: from, to: to, limit: math.MaxInt})
+	var windows []record.Record[window.Key[K], V]
+	for _, e := range entries {
+		windows = append(windows, query.Record[window.Key[K], V](e))
+	}
+	return windows, err
+}
+
+// All yields the windows of this instance's partitions. It is no snapshot.
+func (s *WindowStore[K, V]) All() iter.Seq2[record.Record[window.Key[K], V], error] {
+	return typed[window.Key[K], V](s.reader.all())
+}
+
+// Owner returns the instance that has key's windows.
+func (s *WindowStore[K, V]) Owner(key K) (Owner, error) { return s.reader.owner(key) }
+
+func (a *App) typedReader(name string, key, value reflect.Type, windowed bool) (reader, error) {
+	store, err := a.stores.Find(name)
+	switch {
+	case err != nil:
+	case windowed && store.View.Windows == nil:
+		err = fmt.Errorf("store %q has no windows: read it with Store", name)
+	case !windowed && store.View.Windows != nil:
+		err = fmt.Errorf("store %q has windows: read it with WindowStore", name)
+	default:
+		err = store.Expect(store.View.Key.Type, key, value)
+	}
+	return reader{a, store}, err
+}
+
+func typed[K, V any](entries iter.Seq2[query.Entry, error]) iter.Seq2[record.Record[K, V], error] {
+	return func(yield func(record.Record[K, V], error) bool) {
+		for e, err := range entries {
+			if !yield(query.Record[K, V](e), err) {
+				return
+			}
+		}
+	}
+}
