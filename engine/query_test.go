@@ -36,7 +36,7 @@ func (r *rig) serve(topology *stream.Topology, cfg engine.Config) served {
 	server := httptest.NewUnstartedServer(nil)
 	cfg.QueryURL = "http://" + server.Listener.Addr().String() + "/state/"
 	app := r.newApp(topology, cfg)
-	queries, err := app.QueryHandler(engine.Queries{Transport: server.Client().Transport})
+	queries, err := app.QueryHandler(engine.Queries{Transport: &http.Transport{DisableKeepAlives: true}})
 	r.check(err)
 	mux := http.NewServeMux()
 	mux.HandleFunc("/state/", func(w http.ResponseWriter, request *http.Request) {
@@ -214,7 +214,7 @@ func TestEachKindOfStoreIsRead(t *testing.T) {
 		grouped.WindowedBy(window.Tumbling(10*time.Second).Grace(time.Hour)).Aggregate(add, kept("tumbling"))
 		grouped.WindowedBy(window.Hopping(20*time.Second, 10*time.Second).Grace(time.Hour)).Aggregate(add, kept("hopping").InMemory())
 		grouped.WindowedBySession(window.Session(5*time.Second).Grace(time.Hour)).Aggregate(add, add, kept("sessions"))
-		s.FilterNullable(func(string, *int64) bool { return true }).ToTable(materialized.As("versions", serde.Int64()).Versioned(time.Hour))
+		s.ToTable(materialized.As("versions", serde.Int64()).Versioned(time.Hour))
 		grouped.Aggregate(func(float64, int64) float64 { return math.NaN() }, materialized.As("nans", serde.Float64()))
 		b.GlobalTable(rates.Name(), readNumbers, "rates")
 	}), r.config())

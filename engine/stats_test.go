@@ -56,7 +56,7 @@ func TestLagGrowsWhileATaskIsHeldUp(t *testing.T) {
 	r := newRig(t, 1)
 	reached, release := make(chan struct{}, 10), make(chan struct{})
 	app := r.newApp(r.summing(func(string, int64) { reached <- struct{}{}; <-release }), r.config())
-	engine.SetHousekeeping(app, 20*time.Millisecond, time.Hour)
+	app.Hurry(20*time.Millisecond, time.Hour)
 	instance := r.startApp(app)
 	r.send(1, 1)
 	<-reached
