@@ -8,13 +8,17 @@ import (
 
 	"github.com/freshet-go/freshet/internal/disk"
 	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/manifest"
 	"github.com/freshet-go/freshet/internal/provision"
+	"github.com/freshet-go/freshet/internal/reset"
+	"github.com/freshet-go/freshet/internal/static"
 )
 
 // Reset makes the application start from nothing at its next run. It deletes the
-// consumer group with its offsets, the internal topics of this topology and this
-// machine's local state. Input and output topics stay. It refuses while any
-// instance is still in the group, and for a Static application until Undeploy.
+// consumer group with its offsets, the internal topics of this topology and of
+// those that ran before it, and this machine's local state. Input and output
+// topics stay. It refuses while any instance is still in the group, and for a
+// Static application until Undeploy.
 func (a *App) Reset(ctx context.Context) error {
 	if state := a.State(); state != Created && state != Stopped {
 		return errors.New("engine: cannot reset an application that is running")
@@ -28,16 +32,19 @@ func (a *App) Reset(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := a.eraseAllocation(ctx, client); err != nil {
-		return err
-	}
-	if err := client.DeleteGroup(ctx, a.cfg.ApplicationID); err != nil {
-		return err
-	}
-	for _, topic := range topics {
-		if err := client.Delete(ctx, topic); err != nil && !errors.Is(err, ErrUnknownTopic) {
-			return err
+	request := reset.Request{Application: a.cfg.ApplicationID, Named: topics}
+	if a.cfg.Static == nil {
+		request.Unused = []string{static.Topic(request.Application)}
+		if len(topics) == 0 {
+			request.Unused = append(request.Unused, manifest.Topic(request.Application))
 		}
+	}
+	plan, err := reset.Prepare(ctx, client, request)
+	if err != nil {
+		return err
+	}
+	if err := plan.Apply(ctx); err != nil {
+		return err
 	}
 	return a.removeStateDirs()
 }

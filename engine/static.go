@@ -77,12 +77,3 @@ func (a *App) Undeploy(ctx context.Context) error {
 	defer client.Close()
 	return static.Undeploy(ctx, client, a.cfg.ApplicationID)
 }
-
-// eraseAllocation is Reset's guard for Static instances, which are in no group.
-func (a *App) eraseAllocation(ctx context.Context, client *kafka.Client) error {
-	err := static.Erase(ctx, client, a.cfg.ApplicationID)
-	if a.cfg.Static == nil && errors.Is(err, ErrDenied) {
-		return nil // an application that never was Static needs no right to that topic
-	}
-	return err
-}

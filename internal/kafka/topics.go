@@ -30,6 +30,15 @@ func (t Topic) Number(setting string, fallback int64) int64 {
 	return fallback
 }
 
+// CheckReplicas refuses an internal topic that has too few replicas to be written.
+func (t Topic) CheckReplicas(name string) error {
+	if inSync := t.Number("min.insync.replicas", 1); int64(t.Replicas) < inSync {
+		return fmt.Errorf("internal topic %q has %d replicas but min.insync.replicas is %d: delete it if it is new and raise ReplicationFactor, or add replicas",
+			name, t.Replicas, inSync)
+	}
+	return nil
+}
+
 // TopicSpec describes a topic to create. Zero counts take the broker's defaults.
 type TopicSpec struct {
 	Name       string

@@ -17,12 +17,13 @@ import (
 
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/manifest"
 	"github.com/freshet-go/freshet/internal/wire"
 )
 
 // Config describes the application to provide for.
 type Config struct {
-	Admin         kafka.Admin
+	Admin         *kafka.Client
 	Graph         *graph.Graph
 	ApplicationID string
 	// Replicas applies to the topics created. Zero is the brokers' default.
@@ -71,21 +72,43 @@ func Topics(ctx context.Context, cfg Config) (*graph.Plan, *Catalog, error) {
 		}
 	}
 
-	infos := make([]wire.TopicInfo, len(plan.Internal))
-	group, ctx := errgroup.WithContext(ctx)
-	for i, topic := range plan.Internal {
-		group.Go(func() (err error) {
-			infos[i], err = ensure(ctx, cfg, topic, partitions)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	infos, err := internalTopics(ctx, cfg, plan.Internal, partitions)
+	if err != nil {
 		return nil, nil, err
 	}
 	for i, topic := range plan.Internal {
 		catalog.read[topic.Name], catalog.written[topic.Name] = infos[i], infos[i]
 	}
 	return plan, catalog, nil
+}
+
+// internalTopics makes the topics fit, and lists them in the manifest before anything is written to them.
+func internalTopics(ctx context.Context, cfg Config, topics []graph.InternalTopic, inputs map[string]int32) ([]wire.TopicInfo, error) {
+	if len(topics) == 0 {
+		return nil, nil // such an application needs no manifest, nor the right to one
+	}
+	listed, err := manifest.Read(ctx, cfg.Admin, cfg.ApplicationID)
+	if err != nil {
+		return nil, err
+	}
+	infos := make([]wire.TopicInfo, len(topics))
+	group, groupCtx := errgroup.WithContext(ctx)
+	for i, topic := range topics {
+		group.Go(func() (err error) {
+			infos[i], err = ensure(groupCtx, cfg, topic, inputs, listed)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	unlisted := manifest.Manifest{}
+	for i, topic := range topics {
+		if !listed.Lists(topic.Name, infos[i].ID) {
+			unlisted[topic.Name] = infos[i].ID
+		}
+	}
+	return infos, manifest.Add(ctx, cfg.Admin, cfg.ApplicationID, cfg.Replicas, unlisted)
 }
 
 // InternalNames lists an application's internal topics, whether or not they or its inputs exist.
@@ -121,12 +144,14 @@ func required(topic graph.InternalTopic) map[string]string {
 	return map[string]string{"message.timestamp.type": "CreateTime", "cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 }
 
-func ensure(ctx context.Context, cfg Config, want graph.InternalTopic, inputs map[string]int32) (wire.TopicInfo, error) {
+func ensure(ctx context.Context, cfg Config, want graph.InternalTopic, inputs map[string]int32, listed manifest.Manifest) (wire.TopicInfo, error) {
 	topic, err := cfg.Admin.Describe(ctx, want.Name)
 	if errors.Is(err, wire.ErrUnknownTopic) {
 		if err = create(ctx, cfg, want); err == nil {
 			topic, err = cfg.Admin.Describe(ctx, want.Name)
 		}
+	} else if err == nil && !listed.Lists(want.Name, topic.ID) {
+		err = checkUnowned(ctx, cfg, want.Name, topic.ID)
 	}
 	if err != nil {
 		return wire.TopicInfo{}, err
@@ -135,9 +160,8 @@ func ensure(ctx context.Context, cfg Config, want graph.InternalTopic, inputs ma
 		return wire.TopicInfo{}, fmt.Errorf("internal topic %q has %d partitions but needs %d (%s): its records were placed for the old count, so reset the application or give it a new id",
 			want.Name, topic.Partitions, want.Partitions, describeInputs(inputs))
 	}
-	if inSync := topic.Number("min.insync.replicas", 1); int64(topic.Replicas) < inSync {
-		return wire.TopicInfo{}, fmt.Errorf("internal topic %q has %d replicas but min.insync.replicas is %d: delete it if it is new and raise ReplicationFactor, or add replicas",
-			want.Name, topic.Replicas, inSync)
+	if err := topic.CheckReplicas(want.Name); err != nil {
+		return wire.TopicInfo{}, err
 	}
 	fixes := unfit(topic, want)
 	if len(fixes) == 0 {
@@ -155,6 +179,15 @@ func ensure(ctx context.Context, cfg Config, want graph.InternalTopic, inputs ma
 		time.Sleep(pause) // brokers hear of a change a little after it is made
 	}
 	return wire.TopicInfo{}, fmt.Errorf("internal topic %q needs the settings %v, which the cluster accepts but does not apply", want.Name, fixes)
+}
+
+// checkUnowned keeps two applications whose ids and names add up alike from sharing a topic.
+func checkUnowned(ctx context.Context, cfg Config, topic string, id wire.TopicID) error {
+	owner, err := manifest.OtherOwner(ctx, cfg.Admin, cfg.ApplicationID, topic, id)
+	if owner != "" {
+		return fmt.Errorf("internal topic %q belongs to application %q: give the operator another name, or this application another id", topic, owner)
+	}
+	return err
 }
 
 func create(ctx context.Context, cfg Config, topic graph.InternalTopic) error {

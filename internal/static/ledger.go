@@ -9,12 +9,16 @@ import (
 	"time"
 
 	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/manifest"
 	"github.com/freshet-go/freshet/internal/wire"
 )
 
 const ledgerVersion = 1
 
-// entry is one record of the ledger: a table or a claim. Each has a key of its
+// ErrForeign marks a record in the allocation topic that is no entry of a ledger.
+var ErrForeign = errors.New("was not written by this version of Freshet")
+
+// entry is one record of the ledger: a table, a claim or a roll call. Each has a key of its
 // own, so compaction removes nothing but what a tombstone has withdrawn, and
 // every reader sees the same entries in the same order.
 type entry struct {
@@ -22,6 +26,7 @@ type entry struct {
 	Version int    `json:"version"`
 	Table   *table `json:"table,omitempty"`
 	Claim   *claim `json:"claim,omitempty"`
+	Call    bool   `json:"call,omitzero"`
 }
 
 // claim announces a process, with all that another needs to fence it.
@@ -73,13 +78,14 @@ func (es entries) address(partition int32) (address string, known bool) {
 type ledger struct {
 	client *kafka.Client
 	wire.TopicPartition
+	application string
 }
 
 // Topic names the topic that holds an application's table.
 func Topic(application string) string { return application + "-allocation" }
 
 func ledgerOf(client *kafka.Client, application string) ledger {
-	return ledger{client, wire.TopicPartition{Topic: Topic(application)}}
+	return ledger{client, wire.TopicPartition{Topic: Topic(application)}, application}
 }
 
 func (l ledger) ensure(ctx context.Context, replicas int16) error {
@@ -98,6 +104,19 @@ func (l ledger) ensure(ctx context.Context, replicas int16) error {
 	return err
 }
 
+// enlist puts the topic in the application's manifest: once compacted, it may hold no other evidence of its owner.
+func (l ledger) enlist(ctx context.Context, replicas int16) error {
+	topic, err := l.client.Identify(ctx, l.Topic)
+	if err != nil {
+		return err
+	}
+	listed, err := manifest.Read(ctx, l.client, l.application)
+	if err != nil || listed.Lists(l.Topic, topic.ID) {
+		return err
+	}
+	return manifest.Add(ctx, l.client, l.application, replicas, manifest.Manifest{l.Topic: topic.ID})
+}
+
 func (l ledger) read(ctx context.Context) (standing entries, err error) {
 	err = l.client.Read(ctx, l.TopicPartition, func(records []wire.Record) error {
 		for _, rec := range records {
@@ -107,7 +126,7 @@ func (l ledger) read(ctx context.Context) (standing entries, err error) {
 				continue
 			}
 			if json.Unmarshal(rec.Value, &e) != nil || e.Version != ledgerVersion {
-				return fmt.Errorf("topic %q offset %d was not written by this version of Freshet: stop every instance and delete the topic", l.Topic, rec.Offset)
+				return fmt.Errorf("topic %q offset %d %w: stop every instance and delete the topic", l.Topic, rec.Offset, ErrForeign)
 			}
 			standing = append(standing, e)
 		}
@@ -183,19 +202,4 @@ func Undeploy(ctx context.Context, client *kafka.Client, application string) err
 		return err
 	}
 	return l.evict(ctx, standing)
-}
-
-// Erase deletes the topic of an application that is not deployed.
-func Erase(ctx context.Context, client *kafka.Client, application string) error {
-	l := ledgerOf(client, application)
-	standing, err := l.read(ctx)
-	switch {
-	case errors.Is(err, wire.ErrUnknownTopic):
-		return nil
-	case err != nil:
-		return err
-	case standing.table().Table != nil:
-		return fmt.Errorf("topic %q holds an allocation table, so instances may be running: Undeploy first", l.Topic)
-	}
-	return client.Delete(ctx, l.Topic)
 }

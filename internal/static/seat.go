@@ -61,7 +61,7 @@ func (s *Seat) inForce(standing entries) error {
 	return fmt.Errorf("%w that runs as sequence %d of %d", kafka.ErrFenced, s.Sequence, s.Count)
 }
 
-// verify fails with kafka.ErrFenced if the claim has been superseded.
+// verify fails with kafka.ErrFenced if the claim has been superseded, and answers roll calls.
 func (s *Seat) verify(ctx context.Context) error {
 	extent, err := s.ledger.client.Extent(ctx, s.ledger.TopicPartition)
 	if err != nil {
@@ -78,6 +78,9 @@ func (s *Seat) verify(ctx context.Context) error {
 		return err
 	}
 	if err := s.inForce(standing); err != nil {
+		return err
+	}
+	if err := s.ledger.answer(ctx, standing); err != nil {
 		return err
 	}
 	s.mu.Lock()

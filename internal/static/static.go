@@ -88,6 +88,9 @@ func (a allocator) join(ctx context.Context) (tasks []int, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := a.ledger.enlist(ctx, a.Replicas); err != nil {
+		return nil, err
+	}
 	if err := stored.Table.check(a.Count, partitions); err != nil {
 		return nil, err
 	}
