@@ -2,6 +2,7 @@ package operator
 
 import (
 	"bytes"
+	"strconv"
 
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/state"
@@ -37,6 +38,10 @@ func openBuffer[K, V any](op *flow.Op, stored Stored[K, V], lane byte) (*buffer[
 	b := &buffer[K, V]{
 		op: op, store: store, name: stored.Name, lane: lane, keys: flow.KeysOf(op.Env, stored.Store, stored.Key),
 		values: stored.Value, ctx: serde.Context{Topic: flow.ChangelogTopic(op.Application, stored.Name)},
+	}
+	if lane > 0 {
+		// Lanes can hold different types, and a schema registry allows a topic only one.
+		b.ctx.Topic += "-" + strconv.Itoa(int(lane))
 	}
 	b.earliest, err = b.edge(false, timing.Never)
 	return b, err
