@@ -28,23 +28,29 @@ func (s codecSerde[T]) Check() error {
 	return nil
 }
 
-func (s codecSerde[T]) Append(_ serde.Context, dst []byte, value T) (out []byte, err error) {
+func (s codecSerde[T]) Append(_ serde.Context, dst []byte, value T) ([]byte, error) {
 	if err := s.Check(); err != nil {
 		return dst, err
 	}
 	if any(value) == nil {
 		return dst, serde.ErrNull
 	}
-	out = dst
-	defer s.catch("encoding", &err)
-	data, err := s.codec.Encode(value)
+	data, err := s.encode(value)
 	switch {
 	case err != nil:
-		return dst, fmt.Errorf("goka codec %T: %w", s.codec, err)
+		return dst, err
 	case data == nil:
 		return dst, serde.ErrNull
 	}
 	return append(dst, data...), nil
+}
+
+func (s codecSerde[T]) encode(value T) (data []byte, err error) {
+	defer s.catch("encoding", &err)
+	if data, err = s.codec.Encode(value); err != nil {
+		return nil, fmt.Errorf("goka codec %T: %w", s.codec, err)
+	}
+	return data, nil
 }
 
 func (s codecSerde[T]) Decode(_ serde.Context, data []byte) (value T, err error) {

@@ -65,7 +65,7 @@ func ExampleOptions() {
 	<-view.WaitRunning()
 	fmt.Println(view.Get("tea"))
 	cancel()
-	<-stopped
+	check(<-stopped)
 	// Output: 9.5 <nil>
 }
 
