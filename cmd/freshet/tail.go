@@ -50,7 +50,7 @@ func (t *tail) run(ctx context.Context, args []string, stdout, stderr io.Writer)
 		return err
 	}
 	err = t.read(ctx, topic, stderr, t.printer(decoder, bufio.NewWriter(stdout)))
-	if errors.Is(err, errEnough) || t.follow && ctx.Err() != nil {
+	if errors.Is(err, errEnough) || t.follow && errors.Is(err, context.Cause(ctx)) {
 		return nil
 	}
 	return err

@@ -146,6 +146,23 @@ func (c *Client) Create(ctx context.Context, spec TopicSpec) error {
 	}), err)
 }
 
+// CreateToTheEnd is Create, but once begun it outlasts ctx by a few seconds. A
+// broker carries out a request that was given up, and the topic could then
+// appear after a reset has looked for it.
+func (c *Client) CreateToTheEnd(ctx context.Context, spec TopicSpec) error {
+	const grace = 5 * time.Second
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	lasting, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() {
+		sleep(lasting, grace)
+		cancel(context.Cause(ctx))
+	})()
+	return c.Create(lasting, spec)
+}
+
 // Delete removes a topic and waits until it is gone. The error may match wire.ErrUnknownTopic.
 func (c *Client) Delete(ctx context.Context, topic string) error {
 	doomed, err := c.Identify(ctx, topic)

@@ -87,7 +87,7 @@ func ensure(ctx context.Context, client *kafka.Client, name string, replicas int
 	}
 	topic, err := client.Describe(ctx, name)
 	if errors.Is(err, wire.ErrUnknownTopic) {
-		err = client.Create(ctx, kafka.TopicSpec{Name: name, Partitions: 1, Replicas: replicas, Settings: map[string]string{"cleanup.policy": "compact"}})
+		err = client.CreateToTheEnd(ctx, kafka.TopicSpec{Name: name, Partitions: 1, Replicas: replicas, Settings: map[string]string{"cleanup.policy": "compact"}})
 		if err == nil || errors.Is(err, kafka.ErrTopicExists) {
 			topic, err = client.Describe(ctx, name)
 		}

@@ -196,10 +196,10 @@ func create(ctx context.Context, cfg Config, topic graph.InternalTopic) error {
 	if topic.Kind != graph.Changelog {
 		spec.Settings["segment.bytes"] = strconv.Itoa(50 << 20) // purging frees whole segments only
 	}
-	err := cfg.Admin.Create(ctx, spec)
+	err := cfg.Admin.CreateToTheEnd(ctx, spec)
 	if errors.Is(err, kafka.ErrUnknownSetting) {
 		spec.Settings = required(topic)
-		err = cfg.Admin.Create(ctx, spec)
+		err = cfg.Admin.CreateToTheEnd(ctx, spec)
 	}
 	if err == nil {
 		cfg.Logger.Debug("created an internal topic", "topic", topic.Name, "partitions", topic.Partitions)

@@ -92,7 +92,7 @@ func (l ledger) ensure(ctx context.Context, replicas int16) error {
 	const policy, compact = "cleanup.policy", "compact"
 	found, err := l.client.Describe(ctx, l.Topic)
 	if errors.Is(err, wire.ErrUnknownTopic) {
-		err = l.client.Create(ctx, kafka.TopicSpec{Name: l.Topic, Partitions: 1, Replicas: replicas, Settings: map[string]string{policy: compact}})
+		err = l.client.CreateToTheEnd(ctx, kafka.TopicSpec{Name: l.Topic, Partitions: 1, Replicas: replicas, Settings: map[string]string{policy: compact}})
 		if err != nil && !errors.Is(err, kafka.ErrTopicExists) {
 			return err
 		}
