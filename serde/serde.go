@@ -36,7 +36,7 @@ type Context struct {
 // null, so in a store it is an error like any other.
 var ErrNull = errors.New("the value is null")
 
-// ErrUnavailable, wrapped in a serde's error, says "try again later": something
+// ErrUnavailable is wrapped in a serde's error to say "try again later": something
 // that the serde needs, such as a schema registry, cannot be reached. No error
 // policy applies. The engine pauses the task and the topic client waits, and both
 // call again with the same record. Return it rather than wait for long in a serde.
