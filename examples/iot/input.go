@@ -29,31 +29,47 @@ func load(path string) ([]record.Record[string, Reading], error) {
 	return readings, nil
 }
 
-// simulate returns half an hour of readings from a small fleet, the same on every run.
-func simulate() (readings []record.Record[string, Reading]) {
-	fleet := []struct {
-		sensor      string
-		base, swing float64
-		period      time.Duration
-	}{
-		{"attic", 27, 5, 60 * time.Minute},
-		{"boiler", 55, 12, 10 * time.Minute},
-		{"cellar", 12, 1, 40 * time.Minute},
-		{"freezer", -18, 3, 8 * time.Minute},
-		{"greenhouse", 26, 7, 30 * time.Minute},
-		{"kitchen", 22, 9, 120 * time.Minute},
-		{"office", 21, 1.5, 20 * time.Minute},
-		{"server-room", 28, 3, 15 * time.Minute},
-	}
-	start := time.Date(2026, time.June, 1, 9, 0, 0, 0, time.UTC)
-	noise := rand.New(rand.NewPCG(1, 2))
-	for elapsed := time.Duration(0); elapsed < 30*time.Minute; elapsed += time.Second {
+var fleet = []struct {
+	sensor      string
+	base, swing float64
+	period      time.Duration
+}{
+	{"attic", 27, 5, 60 * time.Minute},
+	{"boiler", 55, 12, 10 * time.Minute},
+	{"cellar", 12, 1, 40 * time.Minute},
+	{"freezer", -18, 3, 8 * time.Minute},
+	{"greenhouse", 26, 7, 30 * time.Minute},
+	{"kitchen", 22, 9, 120 * time.Minute},
+	{"office", 21, 1.5, 20 * time.Minute},
+	{"server-room", 28, 3, 15 * time.Minute},
+}
+
+// simulation reads each sensor of the fleet once a second, the same on every run.
+type simulation struct {
+	start   time.Time
+	elapsed time.Duration
+	noise   *rand.Rand
+}
+
+func newSimulation(start time.Time) *simulation {
+	return &simulation{start: start, noise: rand.New(rand.NewPCG(1, 2))}
+}
+
+// until returns the readings taken since the last call and before end.
+func (sim *simulation) until(end time.Time) (readings []record.Record[string, Reading]) {
+	for ; sim.elapsed < end.Sub(sim.start); sim.elapsed += time.Second {
 		for _, s := range fleet {
-			temperature := s.base + s.swing*math.Sin(2*math.Pi*elapsed.Seconds()/s.period.Seconds()) + 0.3*noise.NormFloat64()
+			temperature := s.base + s.swing*math.Sin(2*math.Pi*sim.elapsed.Seconds()/s.period.Seconds()) + 0.3*sim.noise.NormFloat64()
 			readings = append(readings, record.Record[string, Reading]{
-				Key: s.sensor, Value: Reading{math.Round(100*temperature) / 100}, Time: start.Add(elapsed),
+				Key: s.sensor, Value: Reading{math.Round(100*temperature) / 100}, Time: sim.start.Add(sim.elapsed),
 			})
 		}
 	}
 	return readings
+}
+
+// simulate returns half an hour of readings.
+func simulate() []record.Record[string, Reading] {
+	start := time.Date(2026, time.June, 1, 9, 0, 0, 0, time.UTC)
+	return newSimulation(start).until(start.Add(30 * time.Minute))
 }

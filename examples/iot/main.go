@@ -2,7 +2,8 @@
 //
 // It writes the readings to Kafka, runs the topology in topology.go over them
 // exactly once, and reads the summaries back. Without flags it simulates a fleet
-// of sensors on an embedded broker; -h lists the flags.
+// of sensors on an embedded broker. With -serve the fleet keeps running behind a
+// web console; -h lists the flags.
 package main
 
 import (
@@ -61,6 +62,10 @@ func run(ctx context.Context, o options, stdout, stderr io.Writer) (err error) {
 	job, err := newJob(ctx, o, progress, stderr)
 	if err != nil {
 		return err
+	}
+	if o.address != "" {
+		err := job.serve(ctx, stdout)
+		return errors.Join(err, job.cleanUp(context.WithoutCancel(ctx)))
 	}
 	outcome, err := job.run(ctx, readings)
 	leftovers := job.cleanUp(context.WithoutCancel(ctx))

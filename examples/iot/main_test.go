@@ -150,6 +150,8 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		"-partitions 0":      "from 1 to 256",
 		"-brokers ,":         "give host:port",
 		"-brokers no-port":   "not of the form host:port",
+		"-serve no-port":     "-serve no-port",
+		"-serve x -json":     "leave out -input and -json",
 		"readings.csv":       "name a file with -input",
 		"-input missing.csv": "missing.csv",
 	} {

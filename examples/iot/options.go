@@ -19,6 +19,15 @@ type options struct {
 	partitions    int
 	brokers       []string
 	json          bool
+	address       string
+}
+
+// history is how long a closed window stays in the store. Only the console reads it there.
+func (o options) history() time.Duration {
+	if o.address == "" {
+		return 0
+	}
+	return time.Hour
 }
 
 // parseOptions reads the command line. For -h it writes the usage to help and
@@ -32,6 +41,7 @@ func parseOptions(args []string, help io.Writer) (o options, err error) {
 	flags.Float64Var(&o.threshold, "threshold", 30, "count the readings strictly above this `temperature`")
 	flags.IntVar(&o.partitions, "partitions", 6, "`number` of partitions in each topic")
 	flags.BoolVar(&o.json, "json", false, "print one JSON object for each sensor and window")
+	flags.StringVar(&o.address, "serve", "", "run a live fleet until interrupted, with the console, metrics, probes and queries at this `host:port`, such as 127.0.0.1:8080")
 	flags.Func("brokers", "Kafka brokers as `host:port,...`; the run removes the topics it makes (default: an embedded broker)", func(list string) error {
 		if o.brokers = strings.Fields(strings.ReplaceAll(list, ",", " ")); len(o.brokers) == 0 {
 			return errors.New("give host:port, or leave the flag out for an embedded broker")
@@ -49,6 +59,8 @@ func parseOptions(args []string, help io.Writer) (o options, err error) {
 		return o, fmt.Errorf("%w (durations are written like 90s, 5m or 24h; -h lists the flags)", err)
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q: name a file with -input", flags.Arg(0))
+	case o.address != "" && (o.input != "" || o.json):
+		return o, errors.New("-serve runs a simulated fleet and prints no summaries: leave out -input and -json")
 	case o.window <= 0 || o.window%time.Millisecond != 0:
 		return o, fmt.Errorf("-window %v: give a whole number of milliseconds, at least 1ms", o.window)
 	case o.grace < 0 || o.grace%time.Millisecond != 0:

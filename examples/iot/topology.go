@@ -1,6 +1,8 @@
 package main
 
 import (
+	"time"
+
 	"github.com/freshet-go/freshet/consumed"
 	"github.com/freshet-go/freshet/materialized"
 	"github.com/freshet-go/freshet/partitioner"
@@ -26,8 +28,9 @@ type Summary struct {
 }
 
 // summarize builds the topology: one summary for each sensor and window, on the
-// partition that holds the sensor's readings.
-func summarize(readings, summaries string, windows window.Windows, threshold float64) (*stream.Topology, error) {
+// partition that holds the sensor's readings. A closed window can be queried for
+// as long as history says.
+func summarize(readings, summaries string, windows window.Windows, threshold float64, history time.Duration) (*stream.Topology, error) {
 	add := func(s Summary, r Reading) Summary {
 		if s.Count == 0 {
 			s.Min, s.Max = r.Temperature, r.Temperature
@@ -46,7 +49,7 @@ func summarize(readings, summaries string, windows window.Windows, threshold flo
 		GroupByKey().
 		WindowedBy(windows).
 		EmitFinal().
-		Aggregate(add, materialized.As("summaries", serde.JSON[Summary]())).
+		Aggregate(add, materialized.As("summaries", serde.JSON[Summary]()).WithRetention(history)).
 		ToStream().
 		To(summaries, produced.With(serde.TimeWindowed(serde.String(), windows), serde.JSON[Summary]()).
 			WithStreamPartitioner(partitioner.Windowed[Summary](serde.String())))

@@ -13,7 +13,7 @@ import (
 
 func TestSummaryComesOutOnceWhenItsWindowCloses(t *testing.T) {
 	minute := window.Tumbling(time.Minute).Grace(10 * time.Second)
-	topology, err := summarize("readings", "summaries", minute, 30)
+	topology, err := summarize("readings", "summaries", minute, 30, 0)
 	must(t, err)
 	driver, err := streamtest.New(topology, streamtest.Config{Partitions: 6})
 	must(t, err)
