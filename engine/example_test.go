@@ -2,8 +2,10 @@ package engine_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -82,4 +84,41 @@ func ExampleApp_RunToEnd() {
 	// processed 2
 	// rent 700
 	// rent 750
+}
+
+// Queries read committed state while the application runs.
+func ExampleApp_Store() {
+	app := must(engine.New(totals(), engine.Config{ApplicationID: "totals", Brokers: []string{"localhost:9092"}}))
+
+	totals, err := app.Store[string, int64]("totals")
+	if err != nil {
+		log.Fatal(err) // no such store, or other types
+	}
+	total, found, err := totals.Get("rent")
+	if elsewhere, ok := errors.AsType[*engine.ElsewhereError](err); ok {
+		fmt.Println("ask", elsewhere.Owner.URL)
+	} else if errors.Is(err, engine.ErrUnavailable) {
+		fmt.Println("ask again later")
+	} else if found {
+		fmt.Println(total)
+	}
+	// Output: ask again later
+}
+
+// Any instance answers for any key.
+func ExampleApp_QueryHandler() {
+	topology, brokers := totals(), []string{"localhost:9092"}
+
+	app, err := engine.New(topology, engine.Config{
+		ApplicationID: "totals", Brokers: brokers,
+		QueryURL: "http://" + os.Getenv("POD_IP") + ":8080/state/",
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	queries, err := app.QueryHandler(engine.Queries{Stores: []string{"totals"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	http.Handle("/state/", queries)
 }
