@@ -1,6 +1,7 @@
 package state
 
 import (
+	"math"
 	"reflect"
 	"unsafe"
 
@@ -33,7 +34,8 @@ type Entry[V any] struct {
 	// logged is whether the changelog holds a value for the key.
 	logged bool
 	cached bool
-	used   bool
+	// lives is how often eviction will pass the entry over.
+	lives uint8
 	// passed is whether a scan has taken the entry, being deleted, out of ordered.
 	passed bool
 }
@@ -49,14 +51,17 @@ type Cache[V any] struct {
 	disk   *Reader
 	trail  *undo.Trail[earlier[V]]
 
-	entries map[string]*Entry[V]
+	entries table[V]
 	dirty   []*Entry[V]
-	// ordered holds dirty[:sorted]. It is filled only when a scan needs it.
-	ordered keySet
-	sorted  int
+	// ordered holds dirty[:sorted] and, if complete, every committed key too. It
+	// is filled only when a scan needs it.
+	ordered  keySet
+	sorted   int
+	complete bool
 
-	// whole is whether every committed entry is cached, so that a miss needs no read.
-	whole bool
+	// uncached counts the committed entries that are not in the cache. While there
+	// are none, nothing needs a read. It starts out of reach in a large store.
+	uncached int64
 	// ceiling is above every committed key.
 	ceiling string
 
@@ -84,17 +89,21 @@ func openCache[V any](config Config, space byte, s serde.Serde[V]) (*Cache[V], e
 		values:  values[V]{serde: s, ctx: serde.Context{Topic: config.Changelog}, store: config.Shard.spec.Name, flat: isFlat(reflect.TypeFor[V]())},
 		config:  config,
 		disk:    config.Shard.reader(space),
-		entries: map[string]*Entry[V]{},
-		whole:   true,
+		entries: newTable[V](),
 	}
 	c.trail = undo.NewTrail(config.Journal, func(e *earlier[V]) {
 		e.entry.Value, e.entry.Time, e.entry.Present = e.value, e.time, e.present
 		c.reorder(e.entry)
 	})
 	c.measure, _ = any(func(s string) int { return len(s) }).(func(V) int)
+	const mostCounted = 1 << 15
 	err := c.disk.scan(Span{Open: true, Reverse: true}, func(key, payload []byte, _ int64) bool {
-		c.whole, c.ceiling, c.typicalSize = false, string(key)+"\x00", len(payload)
-		return false
+		if c.uncached++; c.uncached == 1 {
+			c.ceiling, c.typicalSize = string(key)+"\x00", len(payload)
+		} else if c.uncached > mostCounted {
+			c.uncached = math.MaxInt64 / 2
+		}
+		return c.uncached <= mostCounted
 	})
 	if err != nil {
 		return nil, err
@@ -109,8 +118,8 @@ func (c *Cache[V]) Slot(e *Entry[V]) Slot[string] { return parseKey(c.config.Sha
 // Load returns key's entry, present or not.
 func (c *Cache[V]) Load(key []byte) (*Entry[V], error) {
 	c.config.Budget.lookups++
-	if e := c.entries[string(key)]; e != nil {
-		e.used = true
+	if e := c.entries.find(borrowed(key)); e != nil {
+		e.lives = 1
 		return e, nil
 	}
 	e, err := c.read(key)
@@ -123,42 +132,43 @@ func (c *Cache[V]) Load(key []byte) (*Entry[V], error) {
 // peek is Load without admitting the entry, for scans.
 func (c *Cache[V]) peek(key []byte) (*Entry[V], error) {
 	c.config.Budget.lookups++
-	if e := c.entries[string(key)]; e != nil {
+	if e := c.entries.find(borrowed(key)); e != nil {
 		return e, nil
 	}
 	return c.read(key)
 }
 
 func (c *Cache[V]) read(key []byte) (*Entry[V], error) {
-	if !c.whole && string(key) < c.ceiling {
+	if c.uncached > 0 && string(key) < c.ceiling {
 		c.config.Budget.misses++
 		payload, time, found, err := c.disk.Get(key)
 		if err != nil {
 			return nil, err
 		}
 		if found {
-			return c.decodeEntry(string(key), payload, time)
+			return c.decodeEntry(borrowed(key), payload, time)
 		}
 	}
 	return c.absent(key), nil
 }
 
 func (c *Cache[V]) absent(key []byte) *Entry[V] {
-	e := &Entry[V]{key: string(key)}
+	e := newEntry[V](borrowed(key))
 	e.size = e.sizeWith(c.typicalSize)
 	return e
 }
 
 func (c *Cache[V]) decodeEntry(key string, payload []byte, time int64) (*Entry[V], error) {
 	value, err := c.decode(payload)
-	e := &Entry[V]{key: key, Value: value, Time: time, Present: true, logged: true}
+	e := newEntry[V](key)
+	e.Value, e.Time, e.Present, e.logged = value, time, true, true
 	e.size = e.sizeWith(len(payload))
 	return e, err
 }
 
 func (e *Entry[V]) sizeWith(encoded int) int32 {
-	const mapSlot = 64
-	return int32(mapSlot + int(unsafe.Sizeof(*e)) + len(e.key) + encoded)
+	const tableAndRounding = 48
+	return int32(tableAndRounding + int(unsafe.Sizeof(*e)) + len(e.key) + encoded)
 }
 
 // resize corrects the size of a changed entry.
@@ -169,8 +179,10 @@ func (c *Cache[V]) resize(e *Entry[V], encoded int) {
 }
 
 func (c *Cache[V]) admit(e *Entry[V]) *Entry[V] {
-	e.cached = true
-	c.entries[e.key] = e
+	if e.cached = true; e.Present {
+		c.uncached--
+	}
+	c.entries.add(e)
 	c.charge(int64(e.size), 0)
 	return e
 }
@@ -230,7 +242,7 @@ func (c *Cache[V]) Delete(e *Entry[V], time int64) {
 // change journals and marks the cached entry for e's key, and returns it.
 func (c *Cache[V]) change(e *Entry[V]) *Entry[V] {
 	if !e.cached { // it came from a scan
-		if cached := c.entries[e.key]; cached != nil {
+		if cached := c.entries.find(e.key); cached != nil {
 			e = cached
 		} else {
 			c.admit(e)
@@ -250,25 +262,24 @@ func (c *Cache[V]) change(e *Entry[V]) *Entry[V] {
 func (c *Cache[V]) evict(share float64) {
 	target := int64(float64(c.cleanBytes) * (1 - share))
 	for c.cleanBytes > target {
-		for _, e := range c.entries {
-			switch {
-			case e.dirty:
-			case e.used:
-				e.used = false
-			default:
-				c.drop(e)
-			}
-			if c.cleanBytes <= target {
-				return
-			}
+		switch e := c.entries.next(); {
+		case e.dirty:
+		case e.lives > 0:
+			e.lives--
+		default:
+			c.drop(e)
 		}
+	}
+	if c.complete && c.uncached > 0 {
+		c.forgetOrder()
 	}
 }
 
 func (c *Cache[V]) drop(e *Entry[V]) {
-	delete(c.entries, e.key)
-	e.cached = false
-	c.whole = c.whole && !e.Present
+	c.entries.remove(e)
+	if e.cached = false; e.Present {
+		c.uncached++
+	}
 	c.charge(-int64(e.size), 0)
 }
 

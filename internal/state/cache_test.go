@@ -99,6 +99,15 @@ func TestACacheBehavesAsAnOrderedMap(t *testing.T) {
 				check(t, err)
 				model = maps.Clone(committed)
 			}
+			var cached int64
+			for k := range committed {
+				if cache.entries.find(k) != nil {
+					cached++
+				}
+			}
+			if cache.uncached != int64(len(committed))-cached {
+				t.Fatalf("seed %d: %d of %d entries are cached, but %d count as not", seed, cached, len(committed), cache.uncached)
+			}
 			if config.Budget.clean > config.Budget.cacheLimit {
 				t.Fatalf("seed %d: %d bytes are cached, over the budget of %d", seed, config.Budget.clean, config.Budget.cacheLimit)
 			}
@@ -168,7 +177,12 @@ func FuzzChangelog(f *testing.F) {
 // counting counts the reads that a cache makes one at a time.
 type counting struct {
 	Memory
-	gets int
+	gets, scans int
+}
+
+func (c *counting) Scan(from, to []byte, reverse bool, visit func(key, value []byte) bool) error {
+	c.scans++
+	return c.Memory.Scan(from, to, reverse, visit)
 }
 
 func (c *counting) Get(dst, key []byte) ([]byte, bool, error) {
@@ -215,5 +229,28 @@ func TestScansStepOverADeletedEntryOnlyOnce(t *testing.T) {
 	}
 	if ordered := cache.ordered.tree.Len(); ordered > 2 {
 		t.Errorf("the next scan would meet %d keys", ordered)
+	}
+}
+
+func TestAStoreThatIsCachedWholeIsScannedWithoutTheBackend(t *testing.T) {
+	disk, config := new(counting), newConfig(KeyValue, 1<<20)
+	config.Shard = NewStores(disk).Shard(Spec{Layout: KeyValue}, 0)
+	check(t, config.Shard.Apply(0, []wire.Record{{Key: []byte("a"), Value: []byte("restored")}}, Checkpoint{}))
+	cache, err := OpenCache(config, serde.String())
+	check(t, err)
+	for _, key := range []string{"a", "c", "b"} {
+		e, err := cache.Load([]byte(key))
+		check(t, err)
+		check(t, cache.Set(e, key, 0))
+		commit(t, config, cache)
+	}
+	disk.scans = 0
+	var got string
+	for e, err := range cache.Scan(Span{Open: true}) {
+		check(t, err)
+		got += e.Value
+	}
+	if got != "abc" || disk.scans > 0 {
+		t.Errorf("got %q, after %d scans of the backend", got, disk.scans)
 	}
 }

@@ -78,9 +78,15 @@ func (c *Cache[V]) checkSize(size int) error {
 // Committed implements Store.
 func (c *Cache[V]) Committed() {
 	c.charge(c.dirtyBytes, -c.dirtyBytes)
+	if c.complete {
+		c.orderChanges()
+	} else {
+		c.forgetOrder()
+	}
 	for _, e := range c.dirty {
 		e.dirty, e.logged = false, e.Present
 		if !e.Present {
+			c.ordered.remove(e.key)
 			c.drop(e)
 		} else if e.key >= c.ceiling {
 			c.ceiling = e.key + "\x00"
@@ -88,5 +94,4 @@ func (c *Cache[V]) Committed() {
 	}
 	clear(c.dirty)
 	c.dirty, c.sorted = c.dirty[:0], 0
-	c.ordered.clear()
 }

@@ -9,10 +9,13 @@ import (
 	"github.com/freshet-go/freshet/internal/codec"
 )
 
+// awaited is enough lives for an entry to last until its record comes.
+const awaited = 3
+
 // Room returns how many entries the cache can take in ahead of their use
 // without pushing each other out, or 0 if it has no need to.
 func (c *Cache[V]) Room() int {
-	if c.whole {
+	if c.uncached == 0 {
 		return 0
 	}
 	budget := c.config.Budget
@@ -24,8 +27,8 @@ func (c *Cache[V]) Room() int {
 func (c *Cache[V]) Prefetch(keys iter.Seq[[]byte]) error {
 	var missing []*Entry[V]
 	for key := range keys {
-		if e := c.entries[string(key)]; e != nil {
-			e.used = true
+		if e := c.entries.find(borrowed(key)); e != nil {
+			e.lives = awaited
 		} else if string(key) < c.ceiling {
 			missing = append(missing, c.admit(c.absent(key)))
 		}
@@ -43,7 +46,7 @@ func (c *Cache[V]) Prefetch(keys iter.Seq[[]byte]) error {
 	}()
 	for ; err == nil && known < len(missing); known++ {
 		e, stored := missing[known], found[known]
-		if e.used = true; stored.payload == nil {
+		if e.lives = awaited; stored.payload == nil {
 			continue
 		}
 		value, unreadable := c.decode(stored.payload)
@@ -52,6 +55,7 @@ func (c *Cache[V]) Prefetch(keys iter.Seq[[]byte]) error {
 		}
 		size := e.sizeWith(len(stored.payload))
 		c.charge(int64(size-e.size), 0)
+		c.uncached--
 		e.Value, e.Time, e.Present, e.logged, e.size = value, stored.time, true, true, size
 	}
 	return err

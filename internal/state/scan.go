@@ -35,12 +35,9 @@ func (s Span) after(key string) Span {
 // Whether it then meets keys that were added ahead of it is not specified.
 func (c *Cache[V]) Scan(span Span) iter.Seq2[*Entry[V], error] {
 	return func(yield func(*Entry[V], error) bool) {
-		for _, e := range c.dirty[c.sorted:] {
-			c.ordered.add(e.key)
-		}
-		c.sorted = len(c.dirty)
-
-		committed := committedRun{disk: c.disk, rest: span, size: 4, done: span.From >= c.ceiling}
+		c.orderAll()
+		c.orderChanges()
+		committed := committedRun{disk: c.disk, rest: span, size: 4, done: c.complete || span.From >= c.ceiling}
 		changed, more := c.ordered.first(span)
 		for {
 			stored, err := committed.peek()
@@ -51,7 +48,7 @@ func (c *Cache[V]) Scan(span Span) iter.Seq2[*Entry[V], error] {
 				if stored != nil && stored.key == changed {
 					committed.pop()
 				}
-				e = c.entries[changed]
+				e = c.entries.find(changed)
 				changed, more = c.ordered.after(span, changed)
 				if !e.Present {
 					// Or every later scan would step over it, until the commit.
@@ -59,7 +56,7 @@ func (c *Cache[V]) Scan(span Span) iter.Seq2[*Entry[V], error] {
 					e.passed = true
 				}
 			case stored != nil:
-				if e = c.entries[stored.key]; e == nil {
+				if e = c.entries.find(stored.key); e == nil {
 					// It is not admitted, so that one long scan cannot overrun the budget.
 					e, err = c.decodeEntry(stored.key, stored.payload, stored.time)
 				}
@@ -76,6 +73,31 @@ func (c *Cache[V]) Scan(span Span) iter.Seq2[*Entry[V], error] {
 			}
 		}
 	}
+}
+
+// orderAll spares scans the backend, if the cache holds everything.
+func (c *Cache[V]) orderAll() {
+	if c.complete || c.uncached > 0 {
+		return
+	}
+	c.complete = true
+	for _, slot := range c.entries.slots {
+		if e := slot.entry; e != nil && e.Present {
+			c.ordered.add(e.key)
+		}
+	}
+}
+
+func (c *Cache[V]) orderChanges() {
+	for _, e := range c.dirty[c.sorted:] {
+		c.ordered.add(e.key)
+	}
+	c.sorted = len(c.dirty)
+}
+
+func (c *Cache[V]) forgetOrder() {
+	c.ordered.clear()
+	c.sorted, c.complete = 0, false
 }
 
 // reorder shows scans an entry that may be present again.
