@@ -93,8 +93,7 @@ type Config struct {
 	// and ends. It must be safe for concurrent use and return quickly.
 	OnRestore func(Restore)
 	// Sarama adjusts the client's settings last, for what Connection does not offer,
-	// such as Kerberos or a proxy. Only Net, ClientID, MetricRegistry and the
-	// producer's compression have an effect.
+	// such as Kerberos or a proxy. Only Net and ClientID have an effect.
 	Sarama func(*sarama.Config)
 }
 

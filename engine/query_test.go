@@ -263,9 +263,9 @@ func TestEachKindOfStoreIsRead(t *testing.T) {
 	}
 
 	for path, want := range map[string]string{
-		"versions?key=c":                           `200 {"time":"1970-01-01T00:17:15Z","value":35}`,
-		"versions?key=a":                           `404`,
-		"nans?key=b":                               `"value":"NaN"`,
+		"versions?key=c": `200 {"time":"1970-01-01T00:17:15Z","value":35}`,
+		"versions?key=a": `404`,
+		"nans?key=b":     `"value":"NaN"`,
 		"tumbling?key=b&from=1970-01-01T00:17:10Z": `200 {"windows":[{"start":"1970-01-01T00:17:10Z","end":"1970-01-01T00:17:20Z","time":"1970-01-01T00:17:15Z","value":35}]}`,
 		"tumbling?key=b&from=yesterday":            `400 {"error":"from: \"yesterday\" is not a time`,
 		"tumbling?key=b&partition=2":               `400 {"error":"store \"tumbling\" has partitions 0 to 1`,

@@ -35,14 +35,8 @@ type Destination struct {
 	Topic string
 
 	env     *Env
-	batches []*pendingBatch
+	batches []*wire.Batch
 	stale   bool
-}
-
-type pendingBatch struct {
-	wire.Batch
-	// lastLength sizes the next batch, so that it need not grow record by record.
-	lastLength int
 }
 
 // Destination returns a topic to write to.
@@ -81,7 +75,7 @@ func (d *Destination) describe() error {
 	}
 	d.TopicInfo, d.stale = info, false
 	for p := int32(len(d.batches)); p < info.Partitions; p++ {
-		d.batches = append(d.batches, &pendingBatch{Batch: wire.Batch{TopicPartition: wire.TopicPartition{Topic: d.Topic, Partition: p}}})
+		d.batches = append(d.batches, &wire.Batch{TopicPartition: wire.TopicPartition{Topic: d.Topic, Partition: p}})
 	}
 	return nil
 }
@@ -105,13 +99,10 @@ func (d *Destination) Send(partition int32, rec wire.Record) error {
 		return fmt.Errorf("topic %q has no partition %d", d.Topic, partition)
 	}
 	batch := d.batches[partition]
-	if batch.Records == nil {
-		batch.Records = make([]wire.Record, 0, batch.lastLength+batch.lastLength/8)
-	}
 	batch.Records = append(batch.Records, rec)
 	batch.Bytes += size
 	d.env.outbox.bytes += size
-	d.env.outbox.trail.Save(&batch.Batch)
+	d.env.outbox.trail.Save(batch)
 	return nil
 }
 
@@ -140,7 +131,7 @@ func (d *Destination) AcceptableTime(t int64) int64 {
 	return d.env.Now
 }
 
-// TakeOutput hands over the queued records. No step may be under way.
+// TakeOutput empties the queue into batches that are valid until the next Send. No step may be under way.
 func (e *Env) TakeOutput() []wire.Batch {
 	if e.outbox.bytes == 0 {
 		return nil
@@ -149,8 +140,10 @@ func (e *Env) TakeOutput() []wire.Batch {
 	for _, d := range e.outbox.order {
 		for _, batch := range d.batches {
 			if len(batch.Records) > 0 {
-				taken = append(taken, batch.Batch)
-				batch.lastLength, batch.Records, batch.Bytes = len(batch.Records), nil, 0
+				taken = append(taken, *batch)
+				batch.Records, batch.Bytes = batch.Records[:0], 0
+			} else {
+				batch.Records = nil // or every partition would keep the room of its largest burst
 			}
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 // Client is the way to one cluster. It is safe for concurrent use.
@@ -19,6 +20,8 @@ type Client struct {
 	pool  *pool
 	seeds []string
 	log   *slog.Logger
+	// compressor is nil if batches go as they are.
+	compressor kgo.Compressor
 
 	mu           sync.Mutex
 	brokers      map[int32]string
@@ -43,6 +46,9 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 		topics:       map[string]topicLayout{},
 		coordinators: map[coordinatorKey]string{},
 		turns:        map[string]chan struct{}{},
+	}
+	if c.compressor, err = kgo.DefaultCompressor(codecs[cfg.Connection.Compression]); err != nil {
+		return nil, err
 	}
 	limit := conf.Net.DialTimeout
 	timed, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %v", ErrUnreachable, limit))

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/xdg-go/scram"
 
 	"github.com/freshet-go/freshet/cluster"
@@ -33,12 +34,12 @@ func (c Config) Validate() error {
 	return err
 }
 
-var codecs = map[cluster.Compression]sarama.CompressionCodec{
-	cluster.Uncompressed: sarama.CompressionNone,
-	cluster.Gzip:         sarama.CompressionGZIP,
-	cluster.Snappy:       sarama.CompressionSnappy,
-	cluster.LZ4:          sarama.CompressionLZ4,
-	cluster.Zstd:         sarama.CompressionZSTD,
+var codecs = map[cluster.Compression]kgo.CompressionCodec{
+	cluster.Uncompressed: kgo.NoCompression(),
+	cluster.Gzip:         kgo.GzipCompression(),
+	cluster.Snappy:       kgo.SnappyCompression(),
+	cluster.LZ4:          kgo.Lz4Compression(),
+	cluster.Zstd:         kgo.ZstdCompression(),
 }
 
 func (c Config) sarama() (*sarama.Config, error) {
@@ -50,8 +51,7 @@ func (c Config) sarama() (*sarama.Config, error) {
 			return nil, fmt.Errorf("broker %q is not of the form host:port", addr)
 		}
 	}
-	codec, known := codecs[c.Connection.Compression]
-	if !known {
+	if _, known := codecs[c.Connection.Compression]; !known {
 		return nil, fmt.Errorf("compression %d is not one of package cluster's codecs", c.Connection.Compression)
 	}
 	if c.Connection.Timeout < 0 {
@@ -60,7 +60,6 @@ func (c Config) sarama() (*sarama.Config, error) {
 	conf := sarama.NewConfig()
 	conf.Version = sarama.MaxVersion // each request is lowered to what its broker speaks
 	conf.ClientID = cmp.Or(c.Connection.ClientID, "freshet")
-	conf.Producer.Compression = codec
 	timeout := cmp.Or(c.Connection.Timeout, defaultTimeout)
 	conf.Net.DialTimeout, conf.Net.ReadTimeout, conf.Net.WriteTimeout = timeout, timeout, timeout
 	conf.Net.TLS.Enable, conf.Net.TLS.Config = c.Connection.TLS != nil, c.Connection.TLS

@@ -1,13 +1,16 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // pool lends each request a connection of its own, so that none waits behind a
@@ -23,7 +26,12 @@ type pool struct {
 
 type conn struct {
 	broker *sarama.Broker
+	conf   *sarama.Config
 	cut    context.CancelFunc
+	// socket is set once the broker is open.
+	socket      net.Conn
+	correlation int32
+	renewed     time.Time
 }
 
 func (c *conn) close() {
@@ -33,6 +41,16 @@ func (c *conn) close() {
 
 // exchange runs one request on the broker at addr. The broker may hold it for wait.
 func (p *pool) exchange[R any](ctx context.Context, addr string, wait time.Duration, request func(*sarama.Broker) (R, error)) (R, error) {
+	return p.use(ctx, addr, wait, func(c *conn) (R, error) { return request(c.broker) })
+}
+
+// exchangeBulk is exchange for a request that carries records.
+func (p *pool) exchangeBulk(ctx context.Context, addr string, wait time.Duration, request kmsg.Request, response kmsg.Response) error {
+	_, err := p.use(ctx, addr, wait, func(c *conn) (struct{}, error) { return struct{}{}, c.bulk(request, response) })
+	return err
+}
+
+func (p *pool) use[R any](ctx context.Context, addr string, wait time.Duration, request func(*conn) (R, error)) (R, error) {
 	var none R
 	if ctx.Err() != nil {
 		return none, transient{context.Cause(ctx)}
@@ -45,7 +63,7 @@ func (p *pool) exchange[R any](ctx context.Context, addr string, wait time.Durat
 	timed, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	keep := context.AfterFunc(timed, c.close)
-	response, err := request(c.broker)
+	response, err := request(c)
 	intact := keep()
 	if intact && err == nil {
 		p.giveBack(addr, c)
@@ -77,10 +95,8 @@ func (p *pool) borrow(addr string) (*conn, error) {
 		return idle[len(idle)-1], nil
 	}
 	life, cut := context.WithCancel(context.Background())
-	conf := boundTo(life, p.conf)
-	conf.Net.ReadTimeout = 24 * time.Hour // exchange keeps the time
-	c := &conn{broker: sarama.NewBroker(addr), cut: cut}
-	if err := c.broker.Open(conf); err != nil { // connects in the background
+	c := &conn{broker: sarama.NewBroker(addr), conf: p.conf, cut: cut, renewed: time.Now()}
+	if err := c.broker.Open(c.boundTo(life)); err != nil { // connects in the background
 		cut()
 		return nil, err
 	}
@@ -133,11 +149,13 @@ func (p *pool) close() {
 	clear(p.idle)
 }
 
-// boundTo returns a copy of conf whose sockets close when ctx ends.
-func boundTo(ctx context.Context, conf *sarama.Config) *sarama.Config {
-	bound := *conf
-	bound.Net.Proxy.Enable, bound.Net.Proxy.Dialer = true, dialer{ctx, conf}
-	if source, ours := conf.Net.SASL.TokenProvider.(tokenSource); ours {
+// boundTo returns the settings with which sarama uses a socket of ours, which closes when ctx ends.
+func (c *conn) boundTo(ctx context.Context) *sarama.Config {
+	bound := *c.conf
+	bound.Net.ReadTimeout = 24 * time.Hour // exchange keeps the time
+	bound.Net.Proxy.Enable, bound.Net.Proxy.Dialer = true, dialer{ctx, c}
+	bound.Net.TLS.Enable, bound.Net.TLS.Config = false, nil // the dialer adds it, so that bulk has it too
+	if source, ours := bound.Net.SASL.TokenProvider.(tokenSource); ours {
 		bound.Net.SASL.TokenProvider = tokenSource{ctx, source.get}
 	}
 	return &bound
@@ -145,18 +163,29 @@ func boundTo(ctx context.Context, conf *sarama.Config) *sarama.Config {
 
 type dialer struct {
 	ctx  context.Context
-	conf *sarama.Config
+	conn *conn
 }
 
-func (d dialer) Dial(network, addr string) (socket net.Conn, err error) {
-	if settings := d.conf.Net; settings.Proxy.Enable {
+func (d dialer) Dial(network, addr string) (net.Conn, error) {
+	var socket net.Conn
+	var err error
+	settings := d.conn.conf.Net
+	if settings.Proxy.Enable {
 		socket, err = settings.Proxy.Dialer.Dial(network, addr)
 	} else {
 		direct := net.Dialer{Timeout: settings.DialTimeout, KeepAlive: settings.KeepAlive, LocalAddr: settings.LocalAddr}
 		socket, err = direct.DialContext(d.ctx, network, addr)
 	}
-	if err == nil {
-		context.AfterFunc(d.ctx, func() { _ = socket.Close() })
+	if err != nil {
+		return nil, err
 	}
-	return socket, err
+	context.AfterFunc(d.ctx, func() { _ = socket.Close() })
+	if d.conn.socket = socket; settings.TLS.Enable {
+		secure := cmp.Or(settings.TLS.Config.Clone(), new(tls.Config))
+		if secure.ServerName == "" {
+			secure.ServerName, _, _ = net.SplitHostPort(addr) // the dial has checked it
+		}
+		d.conn.socket = tls.Client(socket, secure)
+	}
+	return d.conn.socket, nil
 }

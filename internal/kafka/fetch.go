@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/freshet-go/freshet/internal/wire"
 )
@@ -13,7 +14,7 @@ import (
 const (
 	longPoll        = 100 * time.Millisecond
 	fetchRetryPause = 50 * time.Millisecond
-	// maxResponseBytes keeps a response well below the size that sarama refuses.
+	// maxResponseBytes keeps a response well below the size that is refused.
 	maxResponseBytes = 32 << 20
 )
 
@@ -40,10 +41,12 @@ func (f *fetcher) serve(l lane, feeds []*feed, share int) {
 	}
 	// The limits are per partition: the embedded broker omits the aborted
 	// transactions from a response that reaches the overall limit.
-	request := &sarama.FetchRequest{Version: 11, MinBytes: 1, MaxBytes: math.MaxInt32, Isolation: sarama.ReadCommitted, SessionEpoch: -1}
+	request := kmsg.NewPtrFetchRequest()
+	request.Version, request.MinBytes, request.MaxBytes, request.IsolationLevel = 11, 1, math.MaxInt32, int8(sarama.ReadCommitted)
 	if l.pace == caughtUp {
-		request.MaxWaitTime = int32(longPoll.Milliseconds())
+		request.MaxWaitMillis = int32(longPoll.Milliseconds())
 	}
+	asked, byTopic := map[wire.TopicPartition]*feed{}, map[string][]kmsg.FetchRequestTopicPartition{}
 	for _, fd := range feeds {
 		if fd.ask == 0 {
 			fd.ask = share / 8
@@ -52,20 +55,31 @@ func (f *fetcher) serve(l lane, feeds []*feed, share int) {
 		if l.pace == alone {
 			limit = 1 // a response's first batch comes whole, whatever the limit
 		}
-		request.AddBlock(fd.tp.Topic, fd.tp.Partition, fd.next, int32(limit), fd.leader.epoch)
+		block := kmsg.NewFetchRequestTopicPartition()
+		block.Partition, block.CurrentLeaderEpoch, block.FetchOffset, block.PartitionMaxBytes = fd.tp.Partition, fd.leader.epoch, fd.next, int32(limit)
+		asked[fd.tp], byTopic[fd.tp.Topic] = fd, append(byTopic[fd.tp.Topic], block)
 	}
+	for topic, blocks := range byTopic {
+		request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: topic, Partitions: blocks})
+	}
+
+	var response kmsg.FetchResponse
 	asOf := f.cfg.Now()
-	response, err := f.client.pool.exchange(f.ctx, l.addr, longPoll, func(b *sarama.Broker) (*sarama.FetchResponse, error) {
-		return b.Fetch(request)
-	})
+	err := f.client.pool.exchangeBulk(f.ctx, l.addr, longPoll, request, &response)
 	if err == nil {
 		err = access{}.check(sarama.KError(response.ErrorCode))
 	}
-	for _, fd := range feeds {
-		if err != nil {
+	if err != nil {
+		for _, fd := range feeds {
 			fd.stumble(err)
-		} else if block := response.GetBlock(fd.tp.Topic, fd.tp.Partition); block != nil { // absent when throttled
-			fd.stumble(fd.receive(block, asOf, share))
+		}
+		return
+	}
+	for _, topic := range response.Topics { // none when throttled
+		for i := range topic.Partitions {
+			if fd := asked[wire.TopicPartition{Topic: topic.Topic, Partition: topic.Partitions[i].Partition}]; fd != nil {
+				fd.stumble(fd.receive(&topic.Partitions[i], asOf, share))
+			}
 		}
 	}
 }
@@ -110,20 +124,21 @@ func (fd *feed) stumble(err error) {
 	}
 }
 
-func (fd *feed) receive(block *sarama.FetchResponseBlock, asOf int64, share int) error {
-	if block.Err == sarama.ErrOffsetOutOfRange {
+func (fd *feed) receive(block *kmsg.FetchResponseTopicPartition, asOf int64, share int) error {
+	code := sarama.KError(block.ErrorCode)
+	if code == sarama.ErrOffsetOutOfRange {
 		return ErrOutOfRange
 	}
-	if err := (access{operation: "Read", topic: fd.tp.Topic}).check(block.Err); err != nil {
+	if err := (access{operation: "Read", topic: fd.tp.Topic}).check(code); err != nil {
 		return err
 	}
-	fetched, err := decodeBlock(block, fd.next)
+	fetched, err := decodeBlock(block, fd.next, share)
 	if err != nil {
 		return err
 	}
 	fetched.TopicPartition, fetched.AsOf = fd.tp, asOf
-	if fd.pace == alone && fetched.Next == fd.next && fd.next < fetched.Stable && !block.Partial && len(block.RecordsSet) == 0 {
-		fetched.Next = fd.crossGap(block)
+	if fd.pace == alone && fd.next < fetched.Stable && len(block.RecordBatches) == 0 {
+		fetched.Next = fd.crossGap(fetched.Stable)
 	}
 	stuck := fetched.Next == fd.next
 	switch {
@@ -147,23 +162,16 @@ func (fd *feed) receive(block *sarama.FetchResponseBlock, asOf int64, share int)
 	return nil
 }
 
-// crossGap returns the offset to read after a lone fetch showed no records
+// crossGap returns the offset to read after a lone fetch showed no batch
 // below the stable offset, as happens where compaction has removed them all.
-func (fd *feed) crossGap(block *sarama.FetchResponseBlock) int64 {
-	next, readable := afterEmptyBatch(block)
-	if next > fd.next {
-		return next
-	}
-	// There was no batch at all. A broker also answers so when its remote storage
-	// is slow, so believe it only when repeated and where compaction can be the cause.
+func (fd *feed) crossGap(stable int64) int64 {
+	// A broker also answers so when its remote storage is slow, so believe it
+	// only when repeated and where compaction can be the cause.
 	const blanksToBelieve = 3
 	f := fd.fetcher
 	if fd.blanks++; fd.blanks >= blanksToBelieve {
 		if topic, err := f.client.Describe(f.ctx, fd.tp.Topic); err == nil && topic.Compacted {
-			if !readable {
-				return fd.next + 1
-			}
-			return block.LastStableOffset
+			return stable
 		}
 	}
 	sleep(f.ctx, fetchRetryPause)

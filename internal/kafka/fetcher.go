@@ -141,7 +141,8 @@ func (fd *feed) deliver(fetched wire.Fetched) {
 	fd.queued += footprint(fetched)
 	if n := len(fd.queue); n > 0 && len(fetched.Records) == 0 {
 		// News without records updates the last entry, so a stalled reader's queue stays short.
-		fetched.Records, fetched.Bytes = fd.queue[n-1].Records, fd.queue[n-1].Bytes
+		last := &fd.queue[n-1]
+		fetched.Records, fetched.Bytes, fetched.Recycle = last.Records, last.Bytes, last.Recycle
 		fd.queue = fd.queue[:n-1]
 	}
 	fd.queue = append(fd.queue, fetched)

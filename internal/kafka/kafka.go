@@ -1,6 +1,7 @@
 // Package kafka is all of Freshet's Kafka I/O. It speaks through sarama's
 // Broker calls, which unlike sarama's consumer and producer show transaction
-// markers, positions and producer epochs, and can be interrupted.
+// markers, positions and producer epochs, and can be interrupted. Records go
+// over the same connections, but past sarama's codec.
 //
 // Every call retries what is transient until its context ends.
 package kafka
@@ -56,8 +57,8 @@ type Feed interface {
 // them. It serves one goroutine. After an error that matches ErrAborted, Reset
 // makes it usable again; any other error is final.
 type Producer interface {
-	// Send queues the batches and keeps their records. It waits only while the
-	// queue is over its budget.
+	// Send queues a copy of the batches. It waits while the queue is over its
+	// budget, and to learn the limit of a topic that is new to it.
 	Send(ctx context.Context, batches []wire.Batch) error
 	// Flush waits until everything sent is acknowledged.
 	Flush(ctx context.Context) error

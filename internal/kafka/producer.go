@@ -43,6 +43,8 @@ type producer struct {
 	sender       *sender
 	budget       int
 	worthSending int
+	// limits holds each topic's max.message.bytes.
+	limits map[string]int
 
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -50,8 +52,8 @@ type producer struct {
 	progress chan struct{}
 
 	mu       sync.Mutex
-	inbox    []wire.Batch
-	unacked  int
+	backlog  backlog
+	inFlight int
 	sending  bool
 	flushing bool
 	err      error
@@ -60,7 +62,8 @@ type producer struct {
 func (p *producer) start() {
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.sender = newSender(&p.txn)
-	p.inbox, p.unacked, p.flushing, p.err = nil, 0, false, nil
+	p.limits, p.backlog = map[string]int{}, backlog{queues: map[wire.TopicPartition]*queue{}}
+	p.inFlight, p.flushing, p.err = 0, false, nil
 }
 
 func (p *producer) stop() {
@@ -69,15 +72,24 @@ func (p *producer) stop() {
 }
 
 func (p *producer) Send(ctx context.Context, batches []wire.Batch) error {
+	for _, batch := range batches {
+		if len(batch.Records) == 0 {
+			continue
+		}
+		if _, known := p.limits[batch.Topic]; !known {
+			topic, err := p.txn.client.Describe(ctx, batch.Topic)
+			if err != nil {
+				return err
+			}
+			p.limits[batch.Topic] = topic.MaxBatchBytes
+		}
+		p.mu.Lock()
+		p.backlog.add(batch, p.limits[batch.Topic])
+		p.mu.Unlock()
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, batch := range batches {
-		if len(batch.Records) > 0 {
-			p.inbox = append(p.inbox, batch)
-			p.unacked += batch.Bytes
-		}
-	}
-	return p.await(ctx, func() bool { return p.unacked <= p.budget })
+	return p.await(ctx, func() bool { return p.backlog.bytes+p.inFlight <= p.budget })
 }
 
 func (p *producer) Flush(ctx context.Context) error {
@@ -109,20 +121,19 @@ func (p *producer) await(ctx context.Context, done func() bool) error {
 }
 
 func (p *producer) due() bool {
-	return len(p.inbox) > 0 && (p.flushing || p.unacked >= p.worthSending)
+	return p.backlog.bytes > 0 && (p.flushing || p.backlog.bytes >= p.worthSending)
 }
 
 func (p *producer) drain() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.err == nil && (p.due() || p.sender.pending()) {
-		p.sender.enqueue(p.inbox)
-		clear(p.inbox)
-		p.inbox = p.inbox[:0]
+	for p.err == nil && p.due() {
+		var flights []*flight
+		flights, p.inFlight = p.backlog.take()
 		p.mu.Unlock()
-		acked, err := p.sender.round(p.ctx)
+		err := p.sender.round(p.ctx, flights)
 		p.mu.Lock()
-		p.unacked, p.err = p.unacked-acked, err
+		p.inFlight, p.err = 0, err
 		signal(p.progress)
 	}
 	p.sending = false

@@ -139,6 +139,7 @@ func TestSendWaitsForASlowBrokerAndCanBeInterrupted(t *testing.T) {
 	})
 	p := must(c.NewProducer(ctx, ProducerConfig{Bytes: 1000}))(t)
 	defer p.Close(ctx)
+	check(t, p.Send(ctx, texts(tp, "first")))
 	cancel()
 	if err := p.Send(ctx, texts(tp, "fits")); err != nil {
 		t.Errorf("within the budget: %v", err)

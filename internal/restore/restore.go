@@ -162,6 +162,9 @@ func (r *Restorer) read(ctx context.Context, s Store, from Progress, more func(w
 		if err != nil {
 			return err
 		}
+		if fetched.Recycle != nil {
+			fetched.Recycle() // only their number is used from here on
+		}
 		end := fetched.Stable
 		if from.End > next {
 			end = min(end, from.End)

@@ -24,6 +24,7 @@ type input struct {
 	records  []wire.Record
 	queue    []wire.Fetched
 	size     int
+	recycle  func()
 	buffered int
 	// head is records[0] decoded, if loaded.
 	head   flow.Head
@@ -116,9 +117,12 @@ func (in *input) add(fetched wire.Fetched) {
 
 func (in *input) nextBatch() {
 	in.buffered -= in.size
-	in.records, in.size, in.prefetched = nil, 0, 0
+	if in.recycle != nil {
+		in.recycle()
+	}
+	in.records, in.size, in.recycle, in.prefetched = nil, 0, nil, 0
 	if len(in.queue) > 0 {
-		in.records, in.size = in.queue[0].Records, in.queue[0].Bytes
+		in.records, in.size, in.recycle = in.queue[0].Records, in.queue[0].Bytes, in.queue[0].Recycle
 		in.queue[0] = wire.Fetched{}
 		in.queue = in.queue[1:]
 	}

@@ -180,7 +180,8 @@ func (t *Task) Buffered(tp wire.TopicPartition) int {
 	return 0
 }
 
-// TakeOutput hands over the records to send, which may go any time before the commit.
+// TakeOutput returns the records to send, which may go any time before the
+// commit. The batches are valid until the task is next called.
 func (t *Task) TakeOutput() []wire.Batch { return t.env.TakeOutput() }
 
 // NextWake returns the wall time at which the task next needs Process or a

@@ -50,6 +50,8 @@ type Fetched struct {
 	Records []Record
 	// Bytes is the sum of the records' sizes.
 	Bytes int
+	// Recycle, if set, may be called once by a reader that has done with Records. Their bytes stay valid.
+	Recycle func()
 	// Next is the offset to read next. It passes markers, aborted records and gaps.
 	Next int64
 	// Start, Stable and High are the log start, last stable offset and high watermark.

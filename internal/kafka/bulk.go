@@ -1,0 +1,67 @@
+package kafka
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// bulk makes a request that carries records, on the socket that sarama has
+// opened and authenticated. It leaves the batches as bytes, which sarama cannot.
+// The request must be of a version without tagged fields.
+func (c *conn) bulk(request kmsg.Request, response kmsg.Response) error {
+	if err := c.authenticated(); err != nil {
+		return err
+	}
+	if err := c.socket.SetDeadline(time.Time{}); err != nil { // sarama leaves its last one
+		return err
+	}
+	c.correlation-- // sarama counts upwards
+	frame, _ := frames.Get().(*[]byte)
+	*frame = kmsg.NewRequestFormatter(kmsg.FormatterClientID(c.conf.ClientID)).AppendRequest((*frame)[:0], request, c.correlation)
+	_, err := c.socket.Write(*frame)
+	if frames.Put(frame); err != nil {
+		return err
+	}
+
+	var header [8]byte
+	if _, err := io.ReadFull(c.socket, header[:]); err != nil {
+		return err
+	}
+	length, correlation := int32(binary.BigEndian.Uint32(header[:])), int32(binary.BigEndian.Uint32(header[4:]))
+	if length < 4 || length > sarama.MaxResponseSize || correlation != c.correlation {
+		return sarama.PacketDecodingError{Info: fmt.Sprintf("an answer of %d bytes to request %d, not %d", length, correlation, c.correlation)}
+	}
+	body := make([]byte, length-4)
+	if _, err := io.ReadFull(c.socket, body); err != nil {
+		return err
+	}
+	response.SetVersion(request.GetVersion())
+	if err := response.ReadFrom(body); err != nil {
+		return sarama.PacketDecodingError{Info: err.Error()}
+	}
+	return nil
+}
+
+var frames = sync.Pool{New: func() any { return new([]byte) }}
+
+// authenticated waits for the connection to open. sarama renews a SASL session
+// only as it sends, so now and then it is given something to send.
+func (c *conn) authenticated() error {
+	const renewalCheck = time.Second
+	if open, err := c.broker.Connected(); !open {
+		return cmp.Or(err, sarama.ErrNotConnected)
+	}
+	if !c.conf.Net.SASL.Enable || time.Since(c.renewed) < renewalCheck {
+		return nil
+	}
+	c.renewed = time.Now()
+	_, err := c.broker.ApiVersions(&sarama.ApiVersionsRequest{})
+	return err
+}

@@ -1,0 +1,142 @@
+package recordbatch
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/freshet-go/freshet/internal/wire"
+	"github.com/freshet-go/freshet/record"
+)
+
+var decompressor = kgo.DefaultDecompressor()
+
+// Batch is a batch whose checksum is right. Its Records are not compressed.
+type Batch struct{ kmsg.RecordBatch }
+
+// Cut takes the first batch off a fetch's bytes. whole is false if they end inside it.
+func Cut(data []byte) (b Batch, rest []byte, whole bool, err error) {
+	if len(data) <= magicAt {
+		return b, nil, false, nil
+	}
+	if data[magicAt] < magic {
+		return b, nil, false, errAncient
+	}
+	size := lengthEnd + int64(binary.BigEndian.Uint32(data[lengthAt:]))
+	if size > int64(len(data)) {
+		return b, nil, false, nil
+	}
+	if size < wire.BatchFraming || b.ReadFrom(data[:size]) != nil || b.Magic != magic || uint32(b.CRC) != crc32.Checksum(data[attributesAt:size], castagnoli) {
+		return b, nil, false, errDamaged
+	}
+	if b.NumRecords != 0 {
+		if b.Records, err = decompressor.Decompress(b.Records, kgo.CompressionCodecType(b.Attributes&codecBits)); err != nil {
+			return b, nil, false, fmt.Errorf("%w: %w", errDamaged, err)
+		}
+	}
+	const smallestRecord = 7
+	if b.NumRecords < 0 || int(b.NumRecords) > len(b.Records)/smallestRecord {
+		return b, nil, false, errDamaged
+	}
+	return b, data[size:], true, nil
+}
+
+// LastOffset returns the last offset that the batch covers, even if compaction has removed its record.
+func (b *Batch) LastOffset() int64 { return b.FirstOffset + int64(b.LastOffsetDelta) }
+
+// Transactional reports whether the batch was written in a transaction.
+func (b *Batch) Transactional() bool { return b.Attributes&transactionalBit != 0 }
+
+// Control reports whether the batch is a marker and not data.
+func (b *Batch) Control() bool { return b.Attributes&controlBit != 0 }
+
+// Aborts reports whether a control batch marks an abort.
+func (b *Batch) Aborts() bool {
+	marker := wire.Fetched{Records: make([]wire.Record, 0, b.NumRecords)}
+	if b.AppendTo(&marker, 0) != nil || len(marker.Records) == 0 {
+		return false
+	}
+	key := marker.Records[0].Key // a version, then a type
+	return len(key) >= 4 && kmsg.ControlRecordKeyType(binary.BigEndian.Uint16(key[2:])) == kmsg.ControlRecordKeyTypeAbort
+}
+
+// AppendTo adds the records from an offset on to fetched, which must have room
+// for NumRecords more. They point into the batch's bytes.
+func (b *Batch) AppendTo(fetched *wire.Fetched, from int64) error {
+	records, size, in := fetched.Records, 0, reader{data: b.Records}
+	for range b.NumRecords {
+		length := in.varint()
+		end := int64(in.at) + length
+		in.at++ // attributes, which are unused
+		time, offset := b.FirstTimestamp+in.varint(), b.FirstOffset+in.varint()
+		if b.Attributes&logAppendTimeBit != 0 {
+			time = b.MaxTimestamp
+		}
+		key, value := in.bytes(), in.bytes()
+		var headers record.Headers
+		if count := in.varint(); count != 0 {
+			headers = in.headers(count)
+		}
+		if in.broken || int64(in.at) != end {
+			return errDamaged
+		}
+		if offset >= from {
+			records = records[:len(records)+1]
+			out := &records[len(records)-1]
+			out.Key, out.Value, out.Headers, out.Time, out.Offset = key, value, headers, time, offset
+			size += out.Size()
+		}
+	}
+	fetched.Records, fetched.Bytes = records, fetched.Bytes+size
+	return nil
+}
+
+// reader gives zeros once it is broken.
+type reader struct {
+	data   []byte
+	at     int
+	broken bool
+}
+
+func (r *reader) varint() int64 {
+	var zigzag uint64
+	for shift := uint(0); r.at < len(r.data) && shift < 64; shift += 7 {
+		b := r.data[r.at]
+		r.at++
+		if zigzag |= uint64(b&0x7f) << shift; b < 0x80 {
+			return int64(zigzag>>1) ^ -int64(zigzag&1)
+		}
+	}
+	r.broken = true
+	return 0
+}
+
+// bytes clips its result, so that appending to it cannot overwrite its neighbour.
+func (r *reader) bytes() []byte {
+	length := r.varint()
+	if length < 0 {
+		return nil
+	}
+	if length > int64(len(r.data)-r.at) {
+		r.broken = true
+		return nil
+	}
+	start := r.at
+	r.at += int(length)
+	return r.data[start:r.at:r.at]
+}
+
+func (r *reader) headers(count int64) record.Headers {
+	if count < 0 || count > int64(len(r.data)-r.at)/2 {
+		r.broken = true
+		return nil
+	}
+	headers := make(record.Headers, count)
+	for i := range headers {
+		headers[i] = record.Header{Key: string(r.bytes()), Value: r.bytes()}
+	}
+	return headers
+}
