@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/freshet-go/freshet/internal/query"
+	"github.com/freshet-go/freshet/serde"
 )
 
 // mostWindows bounds one answer.
@@ -77,10 +78,11 @@ func (h *queryHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (h *queryHandler) serveKey(w http.ResponseWriter, r *http.Request, name string) {
 	store, err := h.stores.Find(name)
-	var l lookup
-	if err == nil {
-		l, err = parseLookup(store, r.URL.RawQuery)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, fmt.Errorf("no store %q is served here, only %q", name, h.stores.Names()))
+		return
 	}
+	l, err := parseLookup(store, r.URL.RawQuery)
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err) // not 404, which says that a key is absent
 		return
@@ -96,7 +98,7 @@ func (h *queryHandler) serveKey(w http.ResponseWriter, r *http.Request, name str
 	switch {
 	case errors.Is(err, errBadQuery):
 		refuse(w, http.StatusBadRequest, err)
-	case elsewhere || errors.Is(err, ErrUnavailable):
+	case elsewhere || errors.Is(err, ErrUnavailable) || errors.Is(err, serde.ErrUnavailable):
 		w.Header().Set("Retry-After", "1")
 		refuse(w, http.StatusServiceUnavailable, err)
 	case err != nil:

@@ -68,8 +68,15 @@ func (s served) get(path string) (status int, body string) {
 // awaitValue allows for no answer but the right one, an earlier state, or "ask again".
 func (s served) awaitValue(store, key string, want int64) {
 	s.rig.Helper()
+	var status int
+	var body string
+	defer func() {
+		if s.rig.Failed() {
+			s.rig.Logf("the last answer was %d %s", status, body)
+		}
+	}()
 	kafkatest.WaitFor(s.rig, fmt.Sprintf("%s to be %d", key, want), func() bool {
-		status, body := s.get(store + "?key=" + url.QueryEscape(key))
+		status, body = s.get(store + "?key=" + url.QueryEscape(key))
 		var got struct {
 			Value int64 `json:"value"`
 		}
@@ -270,7 +277,7 @@ func TestEachKindOfStoreIsRead(t *testing.T) {
 		"tumbling?key=b&from=yesterday":            `400 {"error":"from: \"yesterday\" is not a time`,
 		"tumbling?key=b&partition=2":               `400 {"error":"store \"tumbling\" has partitions 0 to 1`,
 		"tumbling":                                 `400 {"error":"the query has no key`,
-		"tumbeling?key=b":                          `400 {"error":"there is no store \"tumbeling\"`,
+		"tumbeling?key=b":                          `400 {"error":"no store \"tumbeling\" is served`,
 		"":                                         `{"name":"sessions","kind":"session","keyType":"string","valueType":"int64"}`,
 	} {
 		if status, body := instance.get(path); !strings.Contains(fmt.Sprint(status, " ", body), want) {
@@ -283,7 +290,7 @@ func TestAStoreIsAskedForAsItWasDeclared(t *testing.T) {
 	r := newRig(t, 1)
 	app := r.newApp(r.summing(nil), r.config())
 	_, err := app.Store[string, float64]("sums")
-	r.mentions(err, "[string, int64]", "[string, float64]")
+	r.mentions(err, "[string,int64]", "[string,float64]")
 	_, err = app.WindowStore[string, int64]("sums")
 	r.mentions(err, "read it with Store")
 	_, err = app.QueryHandler(engine.Queries{Stores: []string{"summs"}})

@@ -54,7 +54,7 @@ func (c Catalog) Names() []string { return slices.Sorted(maps.Keys(c)) }
 // Find returns a store, or an error that lists the others.
 func (c Catalog) Find(name string) (*Store, error) {
 	if c[name] == nil {
-		return nil, fmt.Errorf("there is no store %q to read: there are %q", name, c.Names())
+		return nil, fmt.Errorf("the topology has no store %q to read: it has %q", name, c.Names())
 	}
 	return c[name], nil
 }
@@ -62,7 +62,7 @@ func (c Catalog) Find(name string) (*Store, error) {
 // Expect refuses types other than the store's. have is the key type to compare.
 func (s *Store) Expect(have, key, value reflect.Type) error {
 	if key != have || value != s.View.Value.Type {
-		return fmt.Errorf("store %q holds [%v, %v], not [%v, %v]", s.Name, have, s.View.Value.Type, key, value)
+		return fmt.Errorf("store %q holds [%v,%v], not [%v,%v]", s.Name, have, s.View.Value.Type, key, value)
 	}
 	return nil
 }

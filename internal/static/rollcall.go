@@ -48,5 +48,5 @@ func RollCall(ctx context.Context, client *kafka.Client, application string, pat
 
 // answer withdraws the roll calls among the entries.
 func (l ledger) answer(ctx context.Context, standing entries) error {
-	return l.withdraw(ctx, slices.DeleteFunc(standing, func(e entry) bool { return !e.Call }))
+	return l.withdraw(ctx, slices.DeleteFunc(slices.Clone(standing), func(e entry) bool { return !e.Call }))
 }
