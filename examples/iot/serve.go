@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,6 +24,9 @@ console  http://%[1]s/#store=summaries&key=boiler&field=max
 query    http://%[1]s/state/summaries?key=boiler
 metrics  http://%[1]s/metrics
 probes   http://%[1]s/readyz and /livez
+
+To follow the summaries with goka:
+go run ./examples/goka -brokers %[2]s -topic %[3]s
 `
 
 // serve runs the topology on a live fleet, and shows it over HTTP until ctx ends.
@@ -43,7 +47,7 @@ func (j *job) serve(ctx context.Context, out io.Writer) error {
 		return err
 	}
 	j.progress.stop()
-	fmt.Fprintf(out, directions, listener.Addr())
+	fmt.Fprintf(out, directions, listener.Addr(), strings.Join(j.brokers, ","), j.summaries.Name())
 
 	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 	group, running := errgroup.WithContext(ctx)

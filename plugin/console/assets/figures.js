@@ -23,7 +23,7 @@ const tiles = [
   ["Records out", growth((s) => s.Written), perSecond],
   ["Dropped", growth(totalDrops), perSecond],
   ["Lag", totalLag, brief],
-  ["Worst event-time delay", worstDelay, duration],
+  ["Event-time delay", worstDelay, duration],
   ["Mean commit", meanCommit, duration],
 ];
 
@@ -48,7 +48,7 @@ function showTasks(stats) {
   const stacked = (attributes, lines) => html("td", attributes, ...lines.map((line) => html("div", {}, line)));
   const row = (name, [state, tone], topics, lags, delays, restores) => html("tr", {},
     html("th", { scope: "row" }, name), html("td", {}, html("span", { class: `pill ${tone}` }, state)),
-    stacked({}, topics), stacked({ class: "number" }, lags), stacked({ class: "number" }, delays), restoreCell(restores));
+    stacked({ class: "topics" }, topics), stacked({ class: "number" }, lags), stacked({ class: "number" }, delays), restoreCell(restores));
   const delay = (input) => (input.EventTime === null ? "–" : html("span", { title: `event time ${utc(input.EventTime)} UTC` }, duration(input.Delay)));
 
   const tasks = stats.Tasks.toSorted((a, b) => a.Subtopology - b.Subtopology || a.Partition - b.Partition).map((task) => {
@@ -88,7 +88,7 @@ const fact = (term, figure) => html("div", {}, html("dt", {}, ...term), html("dd
 
 function showCounts(stats) {
   const drops = Object.entries(stats.Dropped).filter(([, count]) => count > 0).sort((a, b) => b[1] - a[1] || a[0].localeCompare(b[0]))
-    .map(([reason, count]) => fact([reason, " ", html("span", { class: "note" }, dropReasons[reason] ?? "")], whole(count)));
+    .map(([reason, count]) => fact([reason, html("span", { class: "note" }, dropReasons[reason] ? ` · ${dropReasons[reason]}` : "")], whole(count)));
   show($("#drops"), ...(drops.length ? drops : [fact(["None"], "0")]));
 
   const lookups = stats.CacheHits + stats.CacheMisses;

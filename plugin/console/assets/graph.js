@@ -40,12 +40,13 @@ class Graph {
     ]);
     const { nodes, paths, layers } = layered(ops.length, this.#edges);
 
-    // Left to right if that fits, and otherwise downwards, the way that a page scrolls.
-    const height = 66, gap = 16, least = 168, most = 250;
+    // Left to right if that fits or is the narrower, and otherwise downwards, the way that a page scrolls.
+    const height = 66, gap = 16, least = 168, most = 270;
     const share = (count, between) => Math.floor((available - 8 + between) / count - between);
-    const sideways = share(layers.length, 44) >= least;
+    const columns = (spread(layers, least, gap) + gap) / (least + gap);
+    const sideways = share(layers.length, 44) >= least || layers.length < columns - 1;
     const between = sideways ? 44 : 32;
-    const fitting = sideways ? share(layers.length, between) : share(spread(layers, least, gap) / (least + gap) + 0.1, gap);
+    const fitting = sideways ? share(layers.length, between) : share(columns, gap);
     const width = Math.max(least, Math.min(most, fitting));
     const [length, breadth] = sideways ? [width, height] : [height, width];
     const xy = (along, across) => (sideways ? [along, across] : [across, along]);
@@ -81,7 +82,7 @@ class Graph {
   }
 
   #button(op, application) {
-    const topic = op.Topic.startsWith(`${application}-`) ? `…${op.Topic.slice(application.length)}` : op.Topic;
+    const topic = op.Topic.length > 26 && op.Topic.startsWith(`${application}-`) ? `…${op.Topic.slice(application.length + 1)}` : op.Topic;
     const lines = [...new Set([topic, op.Name, op.Detail])].filter(Boolean);
     return html("button", { class: `node ${op.Topic ? "topic" : ""} ${op.Stores.length ? "stateful" : ""}`, title: [op.Kind, op.Topic, op.Name, op.Detail].filter(Boolean).join("\n") },
       html("span", { class: "top" }, html("b", {}, op.Kind), html("span", { class: "rate" })),

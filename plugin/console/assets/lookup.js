@@ -97,6 +97,8 @@ class Lookup {
     if (status !== 200) return this.#report(body.error ?? `The server answered with status ${status}.`, status !== 404);
 
     const entries = (body.windows ?? [body]).map(({ start, end, time, value }) => ({
+      // A plain key can change without its time changing.
+      id: start ?? performance.now(),
       start: Date.parse(start ?? time), end: Date.parse(end ?? time), json: JSON.stringify(value), numbers: new Map(numbersIn(value)),
     }));
     const last = this.#entries.at(-1), first = !last;
@@ -129,7 +131,7 @@ class Lookup {
     }
 
     const counted = plain ? `${plural(entries.length, "value")} of “${params.key}” seen since the lookup` : `${plural(entries.length, kind)} of “${params.key}”`;
-    show($("#values summary"), entries.length > Lookup.mostRows ? `The latest ${Lookup.mostRows} of ${counted}` : counted);
+    show($("#values summary"), entries.length > Lookup.mostRows ? `${counted} (the list has the latest ${Lookup.mostRows})` : counted);
     show($("#values thead"), html("tr", {}, html("th", {}, "Time (UTC)"), html("th", {}, "Value")));
     show($("#values tbody"), ...entries.slice(-Lookup.mostRows).reverse().map((entry) => html("tr", {}, html("td", {}, label(entry)), html("td", { class: "value" }, entry.json))));
   }

@@ -3,7 +3,7 @@
 
 class Plot {
   #points = [];
-  // The start of the point that the user chose, or null to follow the latest.
+  // The id of the point that the user chose, or null to follow the latest.
   #chosen = null;
 
   constructor() {
@@ -22,7 +22,7 @@ class Plot {
     };
   }
 
-  // draw takes points with a start and an end in milliseconds, a label, and a number's exact text.
+  // draw takes points with an id, a start and an end in milliseconds, a label, and a number's exact text.
   draw(points, kind) {
     const width = $("#plot").clientWidth, height = 200, right = width - 10, top = 10, bottom = height - 24;
     const levels = valueTicks(points.map((point) => Number(point.text)));
@@ -54,12 +54,12 @@ class Plot {
   }
 
   #index() {
-    const found = this.#points.findIndex((point) => point.start === this.#chosen);
+    const found = this.#points.findIndex((point) => point.id === this.#chosen);
     return found < 0 ? this.#points.length - 1 : found;
   }
 
   #choose(point) {
-    this.#chosen = point?.start ?? null;
+    this.#chosen = point?.id ?? null;
     this.#showCursor();
   }
 
