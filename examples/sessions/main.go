@@ -65,8 +65,8 @@ func feed(ctx context.Context, env demo.Env) error {
 		return err
 	}
 	now := time.Now().Truncate(time.Second)
-	click := func(user, page string, minutesAgo time.Duration) record.Record[string, string] {
-		return record.Record[string, string]{Key: user, Value: page, Time: now.Add(-minutesAgo * time.Minute)}
+	click := func(user, page string, minutesAgo int) record.Record[string, string] {
+		return record.Record[string, string]{Key: user, Value: page, Time: now.Add(-time.Duration(minutesAgo) * time.Minute)}
 	}
 	return env.Client.Topic(env.Prefix+"clicks", serde.String(), serde.String()).Write(ctx,
 		click("u1", "/", 180), click("u1", "/lamps", 175), click("u1", "/checkout", 160),
