@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"runtime"
 	"slices"
 	"time"
@@ -91,7 +92,7 @@ type Config struct {
 	OnState func(State)
 	// OnRestore is called as the restore of a store's partition starts, advances
 	// and ends. It must be safe for concurrent use and return quickly.
-	OnRestore func(Restore)
+	OnRestore func(RestoreProgress)
 	// Sarama adjusts the client's settings last, for what Connection does not offer,
 	// such as Kerberos or a proxy. Only Net and ClientID have an effect.
 	Sarama func(*sarama.Config)
@@ -212,4 +213,12 @@ func (c Config) validate() error {
 	refuse(c.Guarantee != AtLeastOnce && c.CommitInterval > c.TransactionTimeout/2,
 		"CommitInterval is %v, so transactions would time out: make TransactionTimeout, now %v, at least twice as long", c.CommitInterval, c.TransactionTimeout)
 	return errors.Join(mistakes...)
+}
+
+func (c Config) validateQueryURL() error {
+	u, err := url.Parse(c.QueryURL)
+	if c.QueryURL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "") {
+		return errors.New("QueryURL must be like http://10.0.0.5:8080/state/, with no password or query, as the other instances see it")
+	}
+	return nil
 }

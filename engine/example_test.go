@@ -88,16 +88,17 @@ func ExampleApp_RunToEnd() {
 
 // Queries read committed state while the application runs.
 func ExampleApp_Store() {
+	ctx := context.Background()
 	app := must(engine.New(totals(), engine.Config{ApplicationID: "totals", Brokers: []string{"localhost:9092"}}))
 
 	totals, err := app.Store[string, int64]("totals")
 	if err != nil {
 		log.Fatal(err) // no such store, or other types
 	}
-	total, found, err := totals.Get("rent")
+	total, found, err := totals.Get(ctx, "rent")
 	if elsewhere, ok := errors.AsType[*engine.ElsewhereError](err); ok {
 		fmt.Println("ask", elsewhere.Owner.URL)
-	} else if errors.Is(err, engine.ErrUnavailable) {
+	} else if errors.Is(err, engine.ErrStateUnavailable) {
 		fmt.Println("ask again later")
 	} else if found {
 		fmt.Println(total)
@@ -116,7 +117,7 @@ func ExampleApp_QueryHandler() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	queries, err := app.QueryHandler(engine.Queries{Stores: []string{"totals"}})
+	queries, err := app.QueryHandler(engine.QueryConfig{Stores: []string{"totals"}})
 	if err != nil {
 		log.Fatal(err)
 	}

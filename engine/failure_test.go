@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/materialized"
@@ -77,7 +78,7 @@ func TestAnUnreachableBrokerIsNamed(t *testing.T) {
 	cfg.Brokers, cfg.Connection.Timeout = []string{silent.Addr().String()}, 50*time.Millisecond
 	instance := r.start(r.summing(nil), cfg)
 	r.mentions(instance.wait(), silent.Addr().String())
-	if err := instance.WaitUntilRunning(r.ctx); !errors.Is(err, engine.ErrUnreachable) {
+	if err := instance.WaitUntilRunning(r.ctx); !errors.Is(err, cluster.ErrUnreachable) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -86,7 +87,7 @@ func TestMissingTopicsAreAllNamed(t *testing.T) {
 	r := newRig(t, 1)
 	r.check(errors.Join(r.in.Delete(r.ctx), r.out.Delete(r.ctx)))
 	err := r.newApp(r.summing(nil), r.config()).Run(r.ctx)
-	if r.mentions(err, r.in.Name(), r.out.Name()); !errors.Is(err, engine.ErrUnknownTopic) {
+	if r.mentions(err, r.in.Name(), r.out.Name()); !errors.Is(err, cluster.ErrUnknownTopic) {
 		t.Errorf("got %v", err)
 	}
 }

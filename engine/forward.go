@@ -71,17 +71,9 @@ func (h *queryHandler) forward(w http.ResponseWriter, r *http.Request, to *Elsew
 	case response.StatusCode == http.StatusNotFound || response.Header.Get("Content-Type") != "application/json":
 		return false, fmt.Errorf("what answers there (%s) is not its QueryHandler", response.Status)
 	case response.StatusCode == http.StatusServiceUnavailable:
-		return false, ErrUnavailable
+		return false, ErrStateUnavailable
 	}
 	w.WriteHeader(response.StatusCode)
 	_, _ = io.Copy(w, response.Body) // too late to say that it failed
 	return true, nil
-}
-
-func (c Config) validateQueryURL() error {
-	u, err := url.Parse(c.QueryURL)
-	if c.QueryURL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "") {
-		return errors.New("QueryURL must be like http://10.0.0.5:8080/state/, with no password or query, as the other instances see it")
-	}
-	return nil
 }

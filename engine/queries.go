@@ -21,8 +21,8 @@ const mostWindows = 10_000
 
 var errBadQuery = errors.New("the query is wrong")
 
-// Queries configures a QueryHandler.
-type Queries struct {
+// QueryConfig configures a QueryHandler.
+type QueryConfig struct {
 	// Stores names those to serve. It defaults to all that can be read.
 	Stores []string
 	// Transport reaches the other instances. It defaults to http.DefaultTransport.
@@ -36,7 +36,7 @@ type Queries struct {
 //	GET ./                                  lists the stores
 //	GET ./STORE?key=KEY                     a key's value, or 404
 //	GET ./STORE?key=KEY&from=TIME&to=TIME   a key's windows; the times are optional
-func (a *App) QueryHandler(cfg Queries) (http.Handler, error) {
+func (a *App) QueryHandler(cfg QueryConfig) (http.Handler, error) {
 	h := &queryHandler{app: a, stores: a.stores, transport: cmp.Or(cfg.Transport, http.DefaultTransport)}
 	if len(cfg.Stores) > 0 {
 		h.stores = query.Catalog{}
@@ -87,7 +87,7 @@ func (h *queryHandler) serveKey(w http.ResponseWriter, r *http.Request, name str
 		refuse(w, http.StatusBadRequest, err) // not 404, which says that a key is absent
 		return
 	}
-	entries, err := reader{h.app, store}.find(l)
+	entries, err := reader{h.app, store}.find(r.Context(), l)
 	if r.Header.Get(forwardedHeader) == "" {
 		var answered bool
 		if answered, err = h.askOthers(w, r, err); answered {
@@ -98,7 +98,7 @@ func (h *queryHandler) serveKey(w http.ResponseWriter, r *http.Request, name str
 	switch {
 	case errors.Is(err, errBadQuery):
 		refuse(w, http.StatusBadRequest, err)
-	case elsewhere || errors.Is(err, ErrUnavailable) || errors.Is(err, serde.ErrUnavailable):
+	case elsewhere || errors.Is(err, ErrStateUnavailable) || errors.Is(err, serde.ErrUnavailable):
 		w.Header().Set("Retry-After", "1")
 		refuse(w, http.StatusServiceUnavailable, err)
 	case err != nil:

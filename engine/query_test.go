@@ -36,7 +36,7 @@ func (r *rig) serve(topology *stream.Topology, cfg engine.Config) served {
 	server := httptest.NewUnstartedServer(nil)
 	cfg.QueryURL = "http://" + server.Listener.Addr().String() + "/state/"
 	app := r.newApp(topology, cfg)
-	queries, err := app.QueryHandler(engine.Queries{Transport: &http.Transport{DisableKeepAlives: true}})
+	queries, err := app.QueryHandler(engine.QueryConfig{Transport: &http.Transport{DisableKeepAlives: true}})
 	r.check(err)
 	mux := http.NewServeMux()
 	mux.HandleFunc("/state/", func(w http.ResponseWriter, request *http.Request) {
@@ -137,8 +137,8 @@ func TestAnyInstanceAnswersForAnyKey(t *testing.T) {
 			sums := must(one.Store[string, int64]("sums"))
 			var local []string
 			for i, key := range keys {
-				owner := must(sums.Owner(key))
-				value, found, err := sums.Get(key)
+				owner := must(sums.Owner(r.ctx, key))
+				value, found, err := sums.Get(r.ctx, key)
 				elsewhere, _ := errors.AsType[*engine.ElsewhereError](err)
 				switch {
 				case owner.Local && err == nil && found && value == int64(i+1) && owner.URL == one.url:
@@ -148,7 +148,7 @@ func TestAnyInstanceAnswersForAnyKey(t *testing.T) {
 				}
 			}
 			var all []string
-			for row, err := range sums.All() {
+			for row, err := range sums.All(r.ctx) {
 				r.check(err)
 				all = append(all, row.Key)
 			}
@@ -156,7 +156,7 @@ func TestAnyInstanceAnswersForAnyKey(t *testing.T) {
 			if slices.Sort(local); len(local) == 0 || len(local) == len(keys) || !slices.Equal(all, local) {
 				t.Errorf("All gave %q, and the keys owned here are %q", all, local)
 			}
-			_, err := must(one.Store[string, int64]("custom")).Owner(key(1))
+			_, err := must(one.Store[string, int64]("custom")).Owner(r.ctx, key(1))
 			r.mentions(err, "custom", "StreamPartitioner")
 
 			// Once the owner has gone, its keys are never taken for absent.
@@ -190,11 +190,11 @@ func TestQueriesSeeCommittedStateOnly(t *testing.T) {
 	sums := must(app.Store[string, int64]("sums"))
 	expect := func(want int64, wantErr error) {
 		t.Helper()
-		if got, _, err := sums.Get(key(0)); got != want || !errors.Is(err, wantErr) {
+		if got, _, err := sums.Get(r.ctx, key(0)); got != want || !errors.Is(err, wantErr) {
 			t.Errorf("got %d, %v, want %d, %v", got, err, want, wantErr)
 		}
 	}
-	expect(0, engine.ErrUnavailable)
+	expect(0, engine.ErrStateUnavailable)
 	instance := r.startApp(app)
 	r.send(1, 1)
 	instance.awaitProcessed(1)
@@ -206,14 +206,14 @@ func TestQueriesSeeCommittedStateOnly(t *testing.T) {
 	instance.awaitProcessed(2)
 	expect(2, nil)
 	instance.stop()
-	expect(0, engine.ErrUnavailable)
+	expect(0, engine.ErrStateUnavailable)
 }
 
 func TestEachKindOfStoreIsRead(t *testing.T) {
 	r := newRig(t, 2)
 	rates := r.newTopic("rates", 2)
 	kept := func(name string) materialized.Materialized[int64] {
-		return materialized.As(name, serde.Int64()).WithRetention(time.Hour)
+		return materialized.As(name, serde.Int64()).KeepAfterClose(time.Hour)
 	}
 	instance := r.serve(r.build(func(b *stream.Builder) {
 		s := b.Stream(r.in.Name(), readNumbers)
@@ -253,7 +253,7 @@ func TestEachKindOfStoreIsRead(t *testing.T) {
 		{"sessions", at(4), at(11), ""},
 	} {
 		var got []string
-		for _, w := range must(must(instance.WindowStore[string, int64](c.store)).During("b", c.from, c.to)) {
+		for _, w := range must(must(instance.WindowStore[string, int64](c.store)).During(r.ctx, "b", c.from, c.to)) {
 			got = append(got, fmt.Sprintf("%d-%d:%d", w.Key.Start.Unix()-1000, w.Key.End.Unix()-1000, w.Value))
 		}
 		if strings.Join(got, " ") != c.want {
@@ -261,7 +261,7 @@ func TestEachKindOfStoreIsRead(t *testing.T) {
 		}
 	}
 	var windows []record.Record[window.Key[string], int64]
-	for w, err := range must(instance.WindowStore[string, int64]("tumbling")).All() {
+	for w, err := range must(instance.WindowStore[string, int64]("tumbling")).All(r.ctx) {
 		r.check(err)
 		windows = append(windows, w)
 	}
@@ -293,7 +293,7 @@ func TestAStoreIsAskedForAsItWasDeclared(t *testing.T) {
 	r.mentions(err, "[string,int64]", "[string,float64]")
 	_, err = app.WindowStore[string, int64]("sums")
 	r.mentions(err, "read it with Store")
-	_, err = app.QueryHandler(engine.Queries{Stores: []string{"summs"}})
+	_, err = app.QueryHandler(engine.QueryConfig{Stores: []string{"summs"}})
 	r.mentions(err, `"summs"`, `"sums"`)
 
 	cfg := r.config()
@@ -310,7 +310,7 @@ func TestOnlyTheListedStoresAreServed(t *testing.T) {
 		b.Table(r.in.Name(), readNumbers, "public")
 		b.Table(r.out.Name(), readNumbers, "private")
 	}), r.config())
-	handler := must(app.QueryHandler(engine.Queries{Stores: []string{"public"}}))
+	handler := must(app.QueryHandler(engine.QueryConfig{Stores: []string{"public"}}))
 	for request, want := range map[*http.Request]int{
 		httptest.NewRequest(http.MethodGet, "/public?key=a", nil):    http.StatusServiceUnavailable,
 		httptest.NewRequest(http.MethodGet, "/private?key=a", nil):   http.StatusBadRequest,

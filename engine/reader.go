@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"iter"
@@ -12,9 +14,9 @@ import (
 	"github.com/freshet-go/freshet/internal/timing"
 )
 
-// ErrUnavailable marks a query that no instance can answer just now, as the
+// ErrStateUnavailable marks a query that no instance can answer just now, as the
 // key's task is starting, restoring or moving. Ask again later.
-var ErrUnavailable = errors.New("the state is not available just now")
+var ErrStateUnavailable = errors.New("the state is not available just now")
 
 // Owner is the instance that runs a partition of a store.
 type Owner struct {
@@ -53,16 +55,19 @@ type lookup struct {
 	partitions []int32
 }
 
-func (r reader) running() (*instance.Instance, error) {
+func (r reader) running(ctx context.Context) (*instance.Instance, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
 	in := r.app.instance.Load()
 	if in == nil {
-		return nil, fmt.Errorf("store %q: %w: the instance is %s", r.store.Name, ErrUnavailable, r.app.State())
+		return nil, fmt.Errorf("store %q: %w: the instance is %s", r.store.Name, ErrStateUnavailable, r.app.State())
 	}
 	return in, nil
 }
 
 func (r reader) unavailable(partition int32) error {
-	return fmt.Errorf("partition %d of store %q: %w: its task is starting, restoring or moving", partition, r.store.Name, ErrUnavailable)
+	return fmt.Errorf("partition %d of store %q: %w: its task is starting, restoring or moving", partition, r.store.Name, ErrStateUnavailable)
 }
 
 func (r reader) host(in *instance.Instance, partition int32) instance.Host {
@@ -79,8 +84,8 @@ func (r reader) ownerOf(in *instance.Instance, partition int32) (Owner, error) {
 	return Owner{}, r.unavailable(partition)
 }
 
-func (r reader) owner(key any) (Owner, error) {
-	in, err := r.running()
+func (r reader) owner(ctx context.Context, key any) (Owner, error) {
+	in, err := r.running(ctx)
 	if err != nil {
 		return Owner{}, err
 	}
@@ -96,8 +101,8 @@ func (r reader) owner(key any) (Owner, error) {
 
 // find answers from the first partition that has the key. If none here has it,
 // its error joins those of the partitions that could not be read.
-func (r reader) find(l lookup) ([]query.Entry, error) {
-	in, err := r.running()
+func (r reader) find(ctx context.Context, l lookup) ([]query.Entry, error) {
+	in, err := r.running(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -127,11 +132,7 @@ func (r reader) findIn(in *instance.Instance, partition int32, l lookup) ([]quer
 		}
 		return nil, r.unavailable(partition)
 	}
-	to := int64(timing.Never)
-	if !l.to.IsZero() {
-		to = l.to.UnixMilli()
-	}
-	entries, err := r.store.Of(in.Shard(r.store.Spec, partition), l.key, l.from.UnixMilli(), to, l.limit)
+	entries, err := r.store.Of(in.Shard(r.store.Spec, partition), l.key, l.from.UnixMilli(), timing.Until(l.to), l.limit)
 	if !r.host(in, partition).Ready { // the task left meanwhile, and its state may have gone too
 		return nil, r.unavailable(partition)
 	}
@@ -139,11 +140,11 @@ func (r reader) findIn(in *instance.Instance, partition int32, l lookup) ([]quer
 }
 
 // all stops at the first error.
-func (r reader) all() iter.Seq2[query.Entry, error] {
+func (r reader) all(ctx context.Context) iter.Seq2[query.Entry, error] {
 	return func(yield func(query.Entry, error) bool) {
-		in, err := r.running()
+		in, err := r.running(ctx)
 		if err == nil && !r.store.Global && r.app.State() == Joining {
-			err = fmt.Errorf("store %q: %w: the instance is waiting for its tasks", r.store.Name, ErrUnavailable)
+			err = fmt.Errorf("store %q: %w: the instance is waiting for its tasks", r.store.Name, ErrStateUnavailable)
 		}
 		if err != nil {
 			yield(query.Entry{}, err)
@@ -156,7 +157,7 @@ func (r reader) all() iter.Seq2[query.Entry, error] {
 					if err != nil && !r.host(in, partition).Ready {
 						break
 					}
-					if !yield(e, err) || err != nil {
+					if err = cmp.Or(err, context.Cause(ctx)); !yield(e, err) || err != nil {
 						return
 					}
 				}

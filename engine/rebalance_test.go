@@ -17,7 +17,7 @@ import (
 type restores struct{ started, records atomic.Int64 }
 
 func (c *restores) watch(cfg engine.Config) engine.Config {
-	cfg.OnRestore = func(p engine.Restore) {
+	cfg.OnRestore = func(p engine.RestoreProgress) {
 		if p.Next == p.From {
 			c.started.Add(1)
 		}
@@ -187,7 +187,7 @@ func TestAHalfRestoredTaskCanLeaveAndComeBack(t *testing.T) {
 	})
 	coldCfg := cfg
 	coldCfg.StateDir, coldCfg.Memory.Fetch = t.TempDir(), 1
-	coldCfg.OnRestore = func(p engine.Restore) {
+	coldCfg.OnRestore = func(p engine.RestoreProgress) {
 		if p.Records > 0 && p.Next < p.End {
 			pause()
 		}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/kafkatest"
@@ -109,7 +110,7 @@ func TestAJobStoppedMidwayGivesEachResultOnce(t *testing.T) {
 				cfg.StateDir = t.TempDir()
 			}
 			var restored atomic.Int64
-			cfg.OnRestore = func(p engine.Restore) { restored.Add(p.Records) }
+			cfg.OnRestore = func(p engine.RestoreProgress) { restored.Add(p.Records) }
 			r.runToEnd(topology, cfg)
 			r.hasWindows(want)
 			if seen.Load() != records || (restored.Load() == 0) != c.keepState {
@@ -265,7 +266,7 @@ func TestResetStartsTheApplicationFromNothing(t *testing.T) {
 	r.mentions(r.newApp(r.summing(nil), r.config()).Reset(r.ctx), "still has members")
 	instance.stop()
 	r.check(instance.Reset(r.ctx))
-	if _, err := r.admin.Identify(r.ctx, r.changelog()); !errors.Is(err, engine.ErrUnknownTopic) {
+	if _, err := r.admin.Identify(r.ctx, r.changelog()); !errors.Is(err, cluster.ErrUnknownTopic) {
 		t.Errorf("the changelog: %v", err)
 	}
 	r.out = r.newTopic("out", 2)

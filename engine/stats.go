@@ -27,7 +27,7 @@ type Stats struct {
 	// Misplaced counts sampled keys that were not on the partition expected.
 	Misplaced int64
 	// Warnings are the mistakes found in the input: misplaced keys and event time held back.
-	Warnings []string
+	Warnings []Warning
 	// CacheHits counts the lookups in stores that needed no read from the disk, and CacheMisses the others.
 	CacheHits, CacheMisses int64
 	// Commits holds how long the workers' commits took.
@@ -39,11 +39,16 @@ type Stats struct {
 	// Restored counts the changelog records read before tasks could start.
 	Restored int64
 	// Restores has the latest restore of each store of the tasks that run here, and of each global table.
-	Restores []Restore
+	Restores []RestoreProgress
 	// Tasks are those assigned to this instance now.
-	Tasks []Task
+	Tasks []TaskStats
 	// Operators is the topology. Each comes after those that feed it.
-	Operators []Operator
+	Operators []OperatorStats
+}
+
+// Warning is a mistake found in a topic.
+type Warning struct {
+	Topic, Message string
 }
 
 // Latency is a histogram of durations.
@@ -60,13 +65,13 @@ type Bucket struct {
 	Count int64
 }
 
-// Task is one partition of a sub-topology.
-type Task struct {
-	// Subtopology is as in Operator.
+// TaskStats is one partition of a sub-topology.
+type TaskStats struct {
+	// Subtopology is as in OperatorStats.
 	Subtopology int
 	Partition   int32
 	// Inputs are the topics that it reads, internal ones included.
-	Inputs []Input
+	Inputs []InputStats
 	// Standby means that the task runs elsewhere, and its state is copied here.
 	Standby bool
 	// Ready means that the task is processing or, for a standby, within AcceptableLag.
@@ -75,8 +80,8 @@ type Task struct {
 	Lag int64
 }
 
-// Input is a task's partition of one topic. A standby's has only the Topic.
-type Input struct {
+// InputStats is a task's partition of one topic. A standby's has only the Topic.
+type InputStats struct {
 	Topic string
 	// Lag is the number of offsets between the committed one and the log's end.
 	Lag int64
@@ -86,9 +91,10 @@ type Input struct {
 	Delay time.Duration
 }
 
-// Operator is one step of the topology.
-type Operator struct {
-	// Kind is the method that added it. Name is that of its store or its own, and Detail its settings.
+// OperatorStats is one step of the topology.
+type OperatorStats struct {
+	// Kind is the method that added it. Name is that of its store or its own, and Detail
+	// its settings. They are for people, and their wording may change.
 	Kind, Name, Detail string
 	// Topic is the one that it reads or writes, if there is one.
 	Topic string
@@ -102,8 +108,8 @@ type Operator struct {
 	Records int64
 }
 
-// Restore says how far one partition of a store has been read from its changelog.
-type Restore struct {
+// RestoreProgress says how far one partition of a store has been read from its changelog.
+type RestoreProgress struct {
 	Store, Topic string
 	Partition    int32
 	// From is the offset at which the local copy ended. The restore is done when Next reaches End.
@@ -118,11 +124,14 @@ func (a *App) Stats() Stats {
 	stats := Stats{
 		ApplicationID: a.cfg.ApplicationID, State: now.state,
 		Processed: counts.Processed, Written: counts.Written, Retried: counts.Retried, Dropped: counts.Dropped,
-		Misplaced: counts.Misplaced, Warnings: counts.Warnings,
+		Misplaced: counts.Misplaced,
 		CacheHits: max(counts.Lookups-counts.Misses, 0), CacheMisses: counts.Misses,
 		Commits: Latency{Count: meter.Commits, Total: meter.CommitTime},
 		Aborts:  meter.Aborts, Rebalances: meter.Rebalances, Restored: meter.Restored,
 		Operators: a.operators(counts.Reached),
+	}
+	for _, w := range counts.Warnings {
+		stats.Warnings = append(stats.Warnings, Warning(w))
 	}
 	for i, bound := range instance.CommitBounds {
 		stats.Commits.Buckets = append(stats.Commits.Buckets, Bucket{bound, meter.CommitsWithin[i]})
@@ -153,10 +162,10 @@ func (a *App) Stats() Stats {
 	return stats
 }
 
-func describeTask(planned graph.TaskPlan, status instance.TaskStatus, positions map[wire.TopicPartition]task.Position) Task {
-	t := Task{Subtopology: planned.ID.Sub, Partition: planned.ID.Partition, Standby: status.Standby, Ready: status.Ready, Lag: status.StandbyLag.Load()}
+func describeTask(planned graph.TaskPlan, status instance.TaskStatus, positions map[wire.TopicPartition]task.Position) TaskStats {
+	t := TaskStats{Subtopology: planned.ID.Sub, Partition: planned.ID.Partition, Standby: status.Standby, Ready: status.Ready, Lag: status.StandbyLag.Load()}
 	for _, tp := range planned.Inputs {
-		in := Input{Topic: tp.Topic}
+		in := InputStats{Topic: tp.Topic}
 		if at, known := positions[tp]; known && !status.Standby {
 			if in.Lag = max(at.End-at.Next, 0); at.Time != timing.Unknown {
 				in.EventTime, in.Delay = timing.Time(at.Time), timing.Time(at.Time+at.Delay).Sub(timing.Time(at.Time))
@@ -167,11 +176,11 @@ func describeTask(planned graph.TaskPlan, status instance.TaskStatus, positions 
 	return t
 }
 
-func describeRestore(p restore.Progress) Restore {
-	return Restore{Store: p.Store, Topic: p.Topic, Partition: p.Partition, From: p.From, Next: p.Next, End: p.End, Records: p.Records}
+func describeRestore(p restore.Progress) RestoreProgress {
+	return RestoreProgress{Store: p.Store, Topic: p.Topic, Partition: p.Partition, From: p.From, Next: p.Next, End: p.End, Records: p.Records}
 }
 
-func (a *App) operators(reached map[*graph.Node]int64) []Operator {
+func (a *App) operators(reached map[*graph.Node]int64) []OperatorStats {
 	nodes := a.graph.InOrder()
 	indexes := func(some []*graph.Node) (found []int) {
 		for _, node := range some {
@@ -179,12 +188,12 @@ func (a *App) operators(reached map[*graph.Node]int64) []Operator {
 		}
 		return found
 	}
-	operators := make([]Operator, len(nodes))
+	operators := make([]OperatorStats, len(nodes))
 	for i, node := range nodes {
-		operators[i] = Operator{
+		operators[i] = OperatorStats{
 			Kind: node.Kind, Name: node.Name, Detail: node.Detail, Topic: node.TopicIn(a.cfg.ApplicationID),
 			Subtopology: slices.IndexFunc(a.graph.Subs, func(sub []*graph.Node) bool { return slices.Contains(sub, node) }),
-			From:        indexes(node.Feeders()), Reads: indexes(node.Lookups), Records: reached[node],
+			From:        indexes(node.Feeders()), Reads: indexes(node.Reads()), Records: reached[node],
 		}
 		for _, store := range node.Stores {
 			operators[i].Stores = append(operators[i].Stores, store.Name)

@@ -38,7 +38,7 @@ func TestStatsFollowTheWork(t *testing.T) {
 	if stats.Written != 2 || stats.Dropped[record.DropNoKey] != 1 || stats.CacheHits != 2 || stats.CacheMisses != 0 || stats.Rebalances == 0 || stats.Commits.Total <= 0 {
 		t.Errorf("got %+v", stats)
 	}
-	if want := (engine.Input{Topic: r.in.Name(), EventTime: then, Delay: time.Minute}); stats.Tasks[0].Inputs[0] != want {
+	if want := (engine.InputStats{Topic: r.in.Name(), EventTime: then, Delay: time.Minute}); stats.Tasks[0].Inputs[0] != want {
 		t.Errorf("the input is %+v, want %+v", stats.Tasks[0].Inputs[0], want)
 	}
 	first.stop()

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"math"
@@ -26,9 +27,9 @@ func (a *App) Store[K, V any](name string) (*Store[K, V], error) {
 }
 
 // Get returns key's value. Its error is an *ElsewhereError if another instance
-// has the key, and matches ErrUnavailable while none can answer.
-func (s *Store[K, V]) Get(key K) (value V, found bool, err error) {
-	entries, err := s.reader.find(lookup{key: key})
+// has the key, and matches ErrStateUnavailable while none can answer.
+func (s *Store[K, V]) Get(ctx context.Context, key K) (value V, found bool, err error) {
+	entries, err := s.reader.find(ctx, lookup{key: key})
 	if len(entries) == 0 {
 		return value, false, err
 	}
@@ -37,15 +38,21 @@ func (s *Store[K, V]) Get(key K) (value V, found bool, err error) {
 
 // All yields the rows of this instance's partitions, each partition's ordered by
 // their keys' bytes. It is no snapshot. A versioned store yields every version.
-func (s *Store[K, V]) All() iter.Seq2[record.Record[K, V], error] { return typed[K, V](s.reader.all()) }
+// It ends with ErrStateUnavailable at a partition that is restoring or has left.
+func (s *Store[K, V]) All(ctx context.Context) iter.Seq2[record.Record[K, V], error] {
+	return typed[K, V](s.reader.all(ctx))
+}
 
-// Owner returns the instance that has key.
-func (s *Store[K, V]) Owner(key K) (Owner, error) { return s.reader.owner(key) }
+// Owner returns the instance that has key, whether it is ready or not. It fails
+// if the key does not tell its partition, as behind a custom StreamPartitioner.
+func (s *Store[K, V]) Owner(ctx context.Context, key K) (Owner, error) {
+	return s.reader.owner(ctx, key)
+}
 
 // WindowStore reads the committed windows or sessions of an aggregation or a
 // processor's store. It is safe for concurrent use, and lasts through rebalances.
 //
-// An aggregation forgets a window when it closes, unless it is materialized WithRetention.
+// An aggregation forgets a window when it closes, unless it is materialized KeepAfterClose.
 type WindowStore[K, V any] struct{ reader reader }
 
 // WindowStore returns the reader of a window or session store, whose keys are
@@ -60,8 +67,8 @@ func (a *App) WindowStore[K, V any](name string) (*WindowStore[K, V], error) {
 
 // During returns key's windows that overlap the times from one to another, both
 // included, oldest first. A zero time sets no bound. Its errors are those of Store.Get.
-func (s *WindowStore[K, V]) During(key K, from, to time.Time) ([]record.Record[window.Key[K], V], error) {
-	entries, err := s.reader.find(lookup{key: key, from: from, to: to, limit: math.MaxInt})
+func (s *WindowStore[K, V]) During(ctx context.Context, key K, from, to time.Time) ([]record.Record[window.Key[K], V], error) {
+	entries, err := s.reader.find(ctx, lookup{key: key, from: from, to: to, limit: math.MaxInt})
 	var windows []record.Record[window.Key[K], V]
 	for _, e := range entries {
 		windows = append(windows, query.Record[window.Key[K], V](e))
@@ -69,13 +76,15 @@ func (s *WindowStore[K, V]) During(key K, from, to time.Time) ([]record.Record[w
 	return windows, err
 }
 
-// All yields the windows of this instance's partitions. It is no snapshot.
-func (s *WindowStore[K, V]) All() iter.Seq2[record.Record[window.Key[K], V], error] {
-	return typed[window.Key[K], V](s.reader.all())
+// All yields the windows of this instance's partitions. It is as Store.All.
+func (s *WindowStore[K, V]) All(ctx context.Context) iter.Seq2[record.Record[window.Key[K], V], error] {
+	return typed[window.Key[K], V](s.reader.all(ctx))
 }
 
-// Owner returns the instance that has key's windows.
-func (s *WindowStore[K, V]) Owner(key K) (Owner, error) { return s.reader.owner(key) }
+// Owner returns the instance that has key's windows. It is as Store.Owner.
+func (s *WindowStore[K, V]) Owner(ctx context.Context, key K) (Owner, error) {
+	return s.reader.owner(ctx, key)
+}
 
 func (a *App) typedReader(name string, key, value reflect.Type, windowed bool) (reader, error) {
 	store, err := a.stores.Find(name)

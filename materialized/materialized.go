@@ -19,7 +19,8 @@ type Materialized[V any] struct{ options[V] }
 type Store[V any] interface{ string | Materialized[V] }
 
 // As names a store and gives the serde of its values. The name alone identifies
-// the state: its changelog is <application>-<name>-changelog.
+// the state: its changelog is <application>-<name>-changelog. The serde may be
+// nil where the operator knows it.
 func As[V any](name string, value serde.Serde[V]) Materialized[V] {
 	return Materialized[V]{spec.Seal(option.Store[V]{Name: name, Serde: value})}
 }
@@ -36,10 +37,10 @@ func (m Materialized[V]) InMemory() Materialized[V] {
 	return m.with(func(o *option.Store[V]) { o.InMemory = true })
 }
 
-// WithRetention keeps each window for this much event time after it closes, so
+// KeepAfterClose keeps each window for this much event time after it closes, so
 // that it can still be read. By default a window is removed as it closes.
-func (m Materialized[V]) WithRetention(afterClose time.Duration) Materialized[V] {
-	return m.with(func(o *option.Store[V]) { o.Retention = afterClose })
+func (m Materialized[V]) KeepAfterClose(keep time.Duration) Materialized[V] {
+	return m.with(func(o *option.Store[V]) { o.Retention = keep })
 }
 
 // Versioned keeps a table's earlier values for this much event time. A stream

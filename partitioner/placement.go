@@ -12,7 +12,8 @@ type Placement interface {
 	// Partition returns key's partition. It reports false for a key that this
 	// client spreads instead of hashing. numPartitions is positive.
 	Partition(key []byte, numPartitions int32) (partition int32, hashed bool)
-	// String names the rule in messages.
+	// String names the rule, and is its identity: placements with the same name
+	// are taken to agree.
 	String() string
 }
 

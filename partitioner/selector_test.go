@@ -137,7 +137,7 @@ func TestASelectorOfFunctionsAllocatesNothing(t *testing.T) {
 func TestARecordWithNoPartitionKeyMeetsTheErrorPolicy(t *testing.T) {
 	text := serde.String()
 	byValue := partitioner.Selector[string, string, string]{Key: func(r record.Record[string, string]) (string, bool) { return r.Value, r.Value != "" }}
-	run := func(policy processor.ErrorPolicy) ([]streamtest.Record[string, string], error) {
+	run := func(policy processor.ErrorPolicy) ([]record.Located[string, string], error) {
 		b := stream.NewBuilder()
 		b.Stream("in", consumed.With(text, text).WithErrorPolicy(policy)).To("out", produced.With(text, text).WithStreamPartitioner(byValue))
 		topology, err := b.Build()
@@ -149,8 +149,8 @@ func TestARecordWithNoPartitionKeyMeetsTheErrorPolicy(t *testing.T) {
 			t.Fatal(err)
 		}
 		in := driver.Input("in", text, text)
-		in.Pipe("a", "", driver.Now())
-		in.Pipe("b", "hello", driver.Now())
+		in.Pipe("a", "", driver.WallTime())
+		in.Pipe("b", "hello", driver.WallTime())
 		return driver.Output("out", text, text).Read()
 	}
 	if _, err := run(processor.Fail()); !errors.Is(err, partitioner.ErrNoPartitionKey) {

@@ -39,7 +39,7 @@ func (c *Context[K, V]) Context() context.Context { return c.task().Context }
 // Partition returns the number of the task's partition.
 func (c *Context[K, V]) Partition() int32 { return c.task().Partition }
 
-// Metadata locates an input record. It may gain fields.
+// Metadata locates an input record.
 type Metadata struct {
 	Topic     string
 	Partition int32
@@ -80,8 +80,9 @@ const (
 )
 
 // Schedule calls punctuate at intervals, between records, until cancel is
-// called. Missed intervals make one call. Schedule when the processor is set
-// up: a task that moves or restarts is set up anew, and keeps nothing else.
+// called. Missed intervals make one call. It is an error to call it other than while
+// the processor is set up, since a task that moves or restarts is set up anew.
+// Stream-time schedules are stored by the order of these calls: add new ones last.
 func (c *Context[K, V]) Schedule(interval time.Duration, kind TimeKind, punctuate func(now time.Time) error) (cancel func()) {
 	return c.task().Every(interval, kind == WallTime, punctuate)
 }

@@ -38,9 +38,12 @@ func DeadLetter(topic string) ErrorPolicy {
 const maxRetries = 32
 
 // Retry tries the record again after each delay, at most 32 of them, and then
-// dead-letters it. It waits in a retry topic, so later records overtake it.
-func Retry(delays []time.Duration, deadLetterTopic string) ErrorPolicy {
-	p := spec.Open(DeadLetter(deadLetterTopic))
+// leaves it to another policy. It waits in a retry topic, so later records overtake it.
+func Retry(delays []time.Duration, then ErrorPolicy) ErrorPolicy {
+	p := spec.Open(then)
+	if len(p.Delays) > 0 {
+		p.Err = errors.Join(p.Err, errors.New("one retry policy cannot follow another: join their delays"))
+	}
 	if len(delays) == 0 || len(delays) > maxRetries {
 		p.Err = errors.Join(p.Err, fmt.Errorf("a retry policy needs 1 to %d delays, as each has a topic of its own", maxRetries))
 		return ErrorPolicy{spec.Seal(p)}

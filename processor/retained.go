@@ -99,7 +99,7 @@ func (r *retained[K, V]) ofKey(key K, from, to int64, order Order) iter.Seq2[rec
 }
 
 func (r *retained[K, V]) between(from, to time.Time, order Order) iter.Seq2[record.Record[window.Key[K], V], error] {
-	return r.records(r.timeline.ByTime(state.Between(max(from.UnixMilli(), r.oldest()), to.UnixMilli(), order == Descending)))
+	return r.records(r.timeline.ByTime(state.Between(max(from.UnixMilli(), r.oldest()), timing.Until(to), order == Descending)))
 }
 
 func (r *retained[K, V]) records(entries iter.Seq2[*state.Entry[V], error]) iter.Seq2[record.Record[window.Key[K], V], error] {

@@ -58,20 +58,20 @@ func (s *Sessions[K, V]) Delete(session window.Key[K]) error {
 	return s.store.delete(session.Key, session.End.UnixMilli(), session.Start.UnixMilli())
 }
 
-// Find yields key's sessions that overlap from to to, both included, ordered by their end.
-func (s *Sessions[K, V]) Find(key K, from, to time.Time, order Order) iter.Seq2[record.Record[window.Key[K], V], error] {
+// During yields key's sessions that overlap from to to, both included, ordered by their end.
+func (s *Sessions[K, V]) During(key K, from, to time.Time, order Order) iter.Seq2[record.Record[window.Key[K], V], error] {
 	ending := s.store.ofKey(key, from.UnixMilli(), timing.Never, order)
 	return func(yield func(record.Record[window.Key[K], V], error) bool) {
 		for rec, err := range ending {
-			if (err != nil || !rec.Key.Start.After(to)) && !yield(rec, err) {
+			if (err != nil || rec.Key.Start.UnixMilli() <= timing.Until(to)) && !yield(rec, err) {
 				return
 			}
 		}
 	}
 }
 
-// All yields every key's sessions that end from one time to another, both
+// Between yields every key's sessions that end from one time to another, both
 // included, ordered by end, start and key.
-func (s *Sessions[K, V]) All(from, to time.Time, order Order) iter.Seq2[record.Record[window.Key[K], V], error] {
+func (s *Sessions[K, V]) Between(from, to time.Time, order Order) iter.Seq2[record.Record[window.Key[K], V], error] {
 	return s.store.between(from, to, order)
 }

@@ -22,7 +22,7 @@ type (
 // SessionStore or VersionedStore. Processors given the same one share it.
 //
 // Stores copy what they are given and what they return, and their iterators
-// allow changes inside the loop.
+// allow changes inside the loop. In a range of times, a zero time sets no bound.
 type Store interface{ declared }
 
 // Order is the direction of a scan.

@@ -74,7 +74,7 @@ func (v *Versions[K, V]) record(key K, e *state.Entry[state.Version[V]]) (record
 
 // Put sets key's value from a time on. One beyond the history's reach is
 // dropped and counted as late.
-func (v *Versions[K, V]) Put(key K, value V, from time.Time) error {
+func (v *Versions[K, V]) Put(key K, from time.Time, value V) error {
 	return v.write(key, state.Version[V]{Value: value}, from.UnixMilli())
 }
 
@@ -102,6 +102,6 @@ func (v *Versions[K, V]) History(key K, from, to time.Time, order Order) iter.Se
 	if err != nil {
 		return failing[K, V](v.host, err)
 	}
-	entries := v.store.OfKey(encoded, from.UnixMilli(), to.UnixMilli(), order == Descending)
+	entries := v.store.OfKey(encoded, from.UnixMilli(), timing.Until(to), order == Descending)
 	return note(v.host, flow.Records(entries, func(e *state.Entry[state.Version[V]]) (record.Record[K, V], error) { return v.record(key, e) }))
 }

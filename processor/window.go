@@ -56,11 +56,11 @@ func (w *Windows[K, V]) Delete(key K, start time.Time) error {
 
 // Fetch yields key's windows that start from one time to another, both included.
 func (w *Windows[K, V]) Fetch(key K, from, to time.Time, order Order) iter.Seq2[record.Record[window.Key[K], V], error] {
-	return w.store.ofKey(key, from.UnixMilli(), to.UnixMilli(), order)
+	return w.store.ofKey(key, from.UnixMilli(), timing.Until(to), order)
 }
 
-// All yields every key's windows that start from one time to another, both
+// Between yields every key's windows that start from one time to another, both
 // included, ordered by start and then key.
-func (w *Windows[K, V]) All(from, to time.Time, order Order) iter.Seq2[record.Record[window.Key[K], V], error] {
+func (w *Windows[K, V]) Between(from, to time.Time, order Order) iter.Seq2[record.Record[window.Key[K], V], error] {
 	return w.store.between(from, to, order)
 }

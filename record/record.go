@@ -18,3 +18,10 @@ type Record[K, V any] struct {
 	// NoValue marks a tombstone. Value is then the zero value.
 	NoValue bool
 }
+
+// Located is a record with its place in a topic.
+type Located[K, V any] struct {
+	Record[K, V]
+	Partition int32
+	Offset    int64
+}

@@ -5,7 +5,8 @@ import (
 )
 
 // JSON writes a T with encoding/json/v2. Map members are sorted, so equal
-// values give equal bytes, and names are read without regard to case.
+// values give equal bytes, and names are read without regard to case. A nil
+// pointer is written as the JSON text null: for a tombstone, use Nullable.
 func JSON[T any]() Serde[T] { return jsonSerde[T]{} }
 
 var (

@@ -13,6 +13,12 @@ import (
 //
 // A serde never sees null, which is a flag on the record. No bytes at all are
 // an empty value, not a null one.
+//
+// Two further methods are used if a serde has them, so one that wraps another
+// should pass them on:
+//
+//	Check() error       // why the serde could never work, for Build to report
+//	WindowSuffix() int  // how many bytes at a key's end are left out of its hash
 type Serde[T any] interface {
 	// Append adds value's bytes to dst, which stays the caller's, and returns
 	// the result. It returns ErrNull for a value that is to be written as null.
@@ -22,7 +28,7 @@ type Serde[T any] interface {
 	Decode(ctx Context, data []byte) (T, error)
 }
 
-// Context tells a serde where its bytes live. It may gain fields.
+// Context tells a serde where its bytes live.
 type Context struct {
 	// Topic is the topic read or written; for a store, its changelog.
 	Topic string

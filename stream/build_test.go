@@ -49,16 +49,24 @@ func TestBuildReportsEveryMistakeAtItsLine(t *testing.T) {
 	rows.Suppress("closed", stream.UntilWindowCloses())
 	next("cannot have 0 partitions")
 	in.Repartition("none", repartitioned.With(text, text).WithPartitions(0))
-	next("WithRetention is for windows")
-	in.ToTable(materialized.As("kept", text).WithRetention(time.Hour))
+	next("KeepAfterClose is for windows")
+	in.ToTable(materialized.As("kept", text).KeepAfterClose(time.Hour))
 	next("cannot guess")
 	in.SelectKey(concatenate).JoinTable(in.ToTable("custom", repartitioned.With(text, text).WithStreamPartitioner(byValue{})), concatenate)
+	next("has a name already")
+	in.Repartition("one", repartitioned.With(text, text).WithName("another"))
+	next("leave WithName out")
+	rows.JoinForeignKey(rows, func(v string) (string, bool) { return v, true }, concatenate, "self", repartitioned.With(text, text).WithName("another"))
+	next("its store takes no serde")
+	b.GlobalTable("global", asTexts, materialized.As("global", text))
+	next("cannot follow another")
+	b.Stream("twice", asTexts.WithErrorPolicy(processor.Retry([]time.Duration{0}, processor.Retry([]time.Duration{0}, processor.Skip()))))
 	next("WithFutureLimit")
 	in.Future()
 	next("would let newer updates")
-	b.Table("retried", asTexts.WithErrorPolicy(processor.Retry(processor.FixedDelays(1, time.Second), "dead")), "retried")
+	b.Table("retried", asTexts.WithErrorPolicy(processor.Retry(processor.FixedDelays(1, time.Second), processor.DeadLetter("dead"))), "retried")
 	next("needs 1 to 32 delays")
-	b.OnError(processor.Retry(processor.FixedDelays(1<<30, time.Second), "dead"))
+	b.SetErrorPolicy(processor.Retry(processor.FixedDelays(1<<30, time.Second), processor.DeadLetter("dead")))
 
 	_, err := b.Build()
 	if err == nil {
@@ -79,7 +87,7 @@ func TestBuildReportsEveryMistakeAtItsLine(t *testing.T) {
 func TestBuildRefusesRetriesThatOutlastAWindowsGrace(t *testing.T) {
 	build := func(grace time.Duration) error {
 		b := stream.NewBuilder()
-		in := b.Stream("in", asTexts.WithErrorPolicy(processor.Retry(processor.ExponentialDelays(3, time.Second, 2, time.Hour), "dead")))
+		in := b.Stream("in", asTexts.WithErrorPolicy(processor.Retry(processor.ExponentialDelays(3, time.Second, 2, time.Hour), processor.DeadLetter("dead"))))
 		finals(in.SelectKey(concatenate), minute.Grace(grace))
 		_, err := b.Build()
 		return err

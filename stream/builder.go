@@ -42,11 +42,11 @@ type Builder struct {
 // NewBuilder returns an empty Builder.
 func NewBuilder() *Builder { return &Builder{} }
 
-// OnError sets the error policy of every source that has none of its own. A
+// SetErrorPolicy sets the error policy of every source that has none of its own. A
 // table's updates are never retried, as that would reorder them.
-func (b *Builder) OnError(policy processor.ErrorPolicy) {
+func (b *Builder) SetErrorPolicy(policy processor.ErrorPolicy) {
 	b.policy = spec.Open(policy)
-	b.at("OnError").fail(b.policy.Err)
+	b.at("SetErrorPolicy").fail(b.policy.Err)
 }
 
 // Build checks the topology and returns it. Its error lists every mistake, one
@@ -81,7 +81,7 @@ type sealedGraph = spec.Sealed[*graph.Graph]
 // streamtest.New. It does not change, and can be run any number of times.
 type Topology struct{ sealedGraph }
 
-// String lists the operators, what feeds each, and their stores.
+// String lists the operators, what feeds each, and their stores. The wording may change.
 func (t *Topology) String() string { return graph.Of(t).String() }
 
 // Mermaid draws the topology as a Mermaid flowchart.

@@ -15,7 +15,6 @@ import (
 )
 
 // Cogrouped is several grouped streams that add to one aggregate for each key.
-// Every aggregation is one of these, most with a single stream.
 type Cogrouped[K, A any] struct {
 	b       *Builder
 	members []member[K, A]

@@ -115,7 +115,7 @@ func TestAPolicyReachesPastARepartition(t *testing.T) {
 func TestRetriesWaitOutEachDelayAndEndInADeadLetter(t *testing.T) {
 	tries := map[string]int{}
 	r := start(t, config{Start: time.UnixMilli(1_700_000_000_000 - 1000)}, func(b *stream.Builder) {
-		b.OnError(processor.Retry(processor.ExponentialDelays(2, time.Second, 10, time.Hour), "dead"))
+		b.SetErrorPolicy(processor.Retry(processor.ExponentialDelays(2, time.Second, 10, time.Hour), processor.DeadLetter("dead")))
 		b.Stream("in", asTexts).TryPeek(func(_ context.Context, key, value string) error {
 			if tries[key]++; fmt.Sprint(tries[key]) != value {
 				return errPoison
@@ -160,4 +160,19 @@ func TestARecordThatIsNotDuePausesItsOwnPartitionAlone(t *testing.T) {
 	r.want("out", "b=elsewhere", "a=same-task")
 	r.AdvanceWallClock(time.Millisecond)
 	r.want("out", "a=waits", "a=behind")
+}
+
+func TestRetriesCanEndInASkipOrAFailure(t *testing.T) {
+	for name, then := range map[string]processor.ErrorPolicy{"skip": processor.Skip(), "fail": processor.Fail()} {
+		r := start(t, config{}, func(b *stream.Builder) {
+			b.SetErrorPolicy(processor.Retry(processor.FixedDelays(1, time.Second), then))
+			b.Stream("in", asTexts).TryPeek(rejectPoison).To("out")
+		})
+		r.pipe("a=!", "b=1")
+		r.want("out", "b=1")
+		r.AdvanceWallClock(time.Second)
+		if stats := r.Stats(); stats.Retried != 1 || errors.Is(r.Err(), errPoison) != (name == "fail") || (stats.Dropped[record.DropSkipped] == 1) != (name == "skip") {
+			t.Errorf("%s: got %+v, %v", name, stats, r.Err())
+		}
+	}
 }

@@ -41,7 +41,7 @@ func ExampleStream_Process() {
 	// Output: s1 silent
 }
 
-func ExampleBuilder_OnError() {
+func ExampleBuilder_SetErrorPolicy() {
 	down := true
 	charge := func(_ context.Context, _, card string) (string, error) {
 		if down {
@@ -51,7 +51,7 @@ func ExampleBuilder_OnError() {
 	}
 
 	b := stream.NewBuilder()
-	b.OnError(processor.Retry(processor.ExponentialDelays(3, time.Second, 4, time.Minute), "orders-dead"))
+	b.SetErrorPolicy(processor.Retry(processor.ExponentialDelays(3, time.Second, 4, time.Minute), processor.DeadLetter("orders-dead")))
 	b.Stream("orders", asTexts).TryMapValues(charge).To("receipts")
 	topology, err := b.Build()
 	if err != nil {
@@ -85,7 +85,7 @@ func Example_backOff() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	driver.Input("reminders", text, text).Pipe("u1", "stretch", driver.Now())
+	driver.Input("reminders", text, text).Pipe("u1", "stretch", driver.WallTime())
 	out := driver.Output("out", text, text)
 	for range 2 {
 		driver.AdvanceWallClock(30 * time.Minute)

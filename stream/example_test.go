@@ -81,7 +81,7 @@ func run(b *stream.Builder, records ...string) {
 		}
 		driver.Input(topic, text, text).Pipe(key, value, second(at))
 	}
-	driver.Finish()
+	driver.CloseWindows()
 	results, err := driver.Output("out", text, text).Read()
 	if err != nil {
 		log.Fatal(err)

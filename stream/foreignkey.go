@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"errors"
+
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/graph"
@@ -44,6 +46,9 @@ func (t Table[K, V]) joinForeignKey[F, V2, R any](c call, other Table[F, V2], fo
 	t, other = storedUnless(t, c, t.answersLookups), storedUnless(other, c, other.answersLookups)
 	t.needOld()
 	via := spec.Open(c.only(options))
+	if via.Name != "" {
+		c.fail(errors.New("the join's own name is that of its topics: leave WithName out"))
+	}
 	via.Serdes = via.Or(other.serdes)
 	c.needValueSerde(t.serdes.Value)
 	c.needValueSerde(via.Value)

@@ -67,7 +67,7 @@ func (r *rig) pipeTo(in *streamtest.Input[string, string], records ...string) {
 	}
 }
 
-func (r *rig) read(topic string) []streamtest.Record[string, string] {
+func (r *rig) read(topic string) []record.Located[string, string] {
 	r.Helper()
 	if r.outputs[topic] == nil {
 		r.outputs[topic] = r.Output(topic, text, text)

@@ -14,7 +14,8 @@ import (
 // versioned table, the row at the record's own time. It drops tombstones.
 //
 // If the key has changed, or is placed by another hash than the table's, the
-// stream is repartitioned through <table's name>-join, unless options name another topic.
+// stream is repartitioned through <table's name>-join, unless options name another
+// topic. A table that has no store's name has its parent's, or after a join <left>-<right>.
 func (s Stream[K, V]) JoinTable[T, R any](table Table[K, T], join func(V, T) R, options ...repartitioned.Repartitioned[K, V]) Stream[K, R] {
 	c := s.b.at("JoinTable")
 	c.needFuncs(join)
@@ -58,7 +59,7 @@ func (s Stream[K, V]) LeftJoinGlobal[G, T, R any](table GlobalTable[G, T], keyOf
 func (s Stream[K, V]) joinGlobal[G, T, R any](c call, table GlobalTable[G, T], keyOf func(K, V) (G, bool), outer bool, join func(V, flow.Row[T]) R) Stream[K, R] {
 	next := joined[R](s)
 	if c.owns(table.b) {
-		next.node = c.add(graph.Node{Detail: table.table.Name, Wire: operator.JoinGlobal(s.port, table.table, keyOf, outer, join, next.port)}, s.node)
+		next.node = c.add(graph.Node{Detail: table.table.Name, Global: table.node, Wire: operator.JoinGlobal(s.port, table.table, keyOf, outer, join, next.port)}, s.node)
 	}
 	return next
 }

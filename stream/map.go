@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/freshet-go/freshet/internal/flow"
+	"github.com/freshet-go/freshet/internal/spec"
 	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
 )
@@ -148,8 +149,10 @@ func FromNullable[K, V any](s Stream[K, *V]) Stream[K, V] {
 			return out.Send(flow.WithValue(&m, *m.Value))
 		}
 	})
-	if wrapper, ok := s.serdes.Value.(interface{ Inner() serde.Serde[V] }); ok {
-		plain.serdes.Value = wrapper.Inner()
+	if wrapper, ok := s.serdes.Value.(interface {
+		Inner(spec.Sealed[V]) serde.Serde[V]
+	}); ok {
+		plain.serdes.Value = wrapper.Inner(spec.Sealed[V]{})
 	}
 	return plain
 }

@@ -83,8 +83,8 @@ func TestWindowStoresFetchByKeyAndTimeAndForget(t *testing.T) {
 				return errors.Join(s.Put("a", second(1), "x"), s.Put("a", second(30), "1"), s.Put("ab", second(30), "2"), s.Put("a", second(40), "3"),
 					s.Put("a", second(50), "x"), s.Delete("a", second(50)), s.Put("b", second(61), "4"), s.Put("b", second(0), "x"))
 			}, func() string {
-				return values(s.Fetch("a", time.Time{}, second(99), up)) + values(s.Fetch("a", second(30), second(40), down)) +
-					values(s.All(second(0), second(61), up)) + values(s.All(second(31), second(60), down)) + got(s.Get("a", second(30))) + got(s.Get("a", second(1)))
+				return values(s.Fetch("a", time.Time{}, time.Time{}, up)) + values(s.Fetch("a", second(30), second(40), down)) +
+					values(s.Between(second(0), second(61), up)) + values(s.Between(second(31), second(60), down)) + got(s.Get("a", second(30))) + got(s.Get("a", second(1)))
 			}
 	}, "13 31 1234 3 1:true :false ")
 }
@@ -100,8 +100,8 @@ func TestSessionStoresFindOverlaps(t *testing.T) {
 				return errors.Join(s.Put(session("a", 0, 10), "1"), s.Put(session("b", 5, 15), "2"), s.Put(session("a", 20, 30), "3"), s.Put(session("a", 40, 50), "4"),
 					s.Put(session("a", 60, 60), "x"), s.Delete(session("a", 60, 60)))
 			}, func() string {
-				return values(s.Find("a", second(10), second(20), up)) + values(s.Find("a", second(11), second(99), down)) +
-					values(s.All(second(0), second(30), up)) + got(s.Get(session("b", 5, 15))) + got(s.Get(session("b", 6, 15)))
+				return values(s.During("a", second(10), second(20), up)) + values(s.During("a", second(11), time.Time{}, down)) +
+					values(s.Between(second(0), second(30), up)) + got(s.Get(session("b", 5, 15))) + got(s.Get(session("b", 6, 15)))
 			}
 	}, "13 43 123 2:true :false ")
 }
@@ -112,8 +112,8 @@ func TestVersionedStoresAnswerAsOfAndPruneTheirHistory(t *testing.T) {
 		s := def.Open(c)
 		version := func(r rec, found bool, err error) string { return got(r.Value, found, err) }
 		return func() error {
-				return errors.Join(s.Put("a", "x", second(0)), s.Put("gone", "x", second(1)), s.Delete("gone", second(2)), s.Put("a", "1", second(10)),
-					s.Put("a", "3", second(100)), s.Put("a", "2", second(50)), s.Delete("a", second(70)), s.Put("a", "x", second(39)))
+				return errors.Join(s.Put("a", second(0), "x"), s.Put("gone", second(1), "x"), s.Delete("gone", second(2)), s.Put("a", second(10), "1"),
+					s.Put("a", second(100), "3"), s.Put("a", second(50), "2"), s.Delete("a", second(70)), s.Put("a", second(39), "x"))
 			}, func() string {
 				return version(s.Get("a")) + version(s.AsOf("a", second(49))) + version(s.AsOf("a", second(50))) + version(s.AsOf("a", second(80))) +
 					version(s.AsOf("a", second(20))) + values(s.History("a", second(0), second(100), down)) + values(s.History("gone", second(0), second(100), up))

@@ -43,7 +43,11 @@ func (p placed) and(other placed) placed {
 func (s Stream[K, V]) Repartition[N ~string](name N, options ...repartitioned.Repartitioned[K, V]) Stream[K, V] {
 	c := s.b.at("Repartition")
 	c.needName(string(name))
-	return repartition(s, c, string(name), spec.Open(c.only(options)), placed{})
+	via := spec.Open(c.only(options))
+	if via.Name != "" {
+		c.fail(errors.New("it has a name already: leave WithName out"))
+	}
+	return repartition(s, c, string(name), via, placed{})
 }
 
 // copartitioned returns s with every key where target has it, repartitioning only if it must.

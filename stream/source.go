@@ -33,6 +33,7 @@ func (b *Builder) Table[K, V any, M materialized.Store[V]](topic string, options
 // stream can join it on any key without a repartition.
 type GlobalTable[K, V any] struct {
 	b     *Builder
+	node  *graph.Node
 	table operator.Global[K, V]
 }
 
@@ -46,12 +47,15 @@ func (b *Builder) GlobalTable[K, V any, M materialized.Store[V]](topic string, o
 	if from.Timestamp != nil || from.Due != nil || from.FutureLimit != nil || from.Policy != nil || kept.History != nil || kept.Retention != 0 {
 		c.fail(errors.New("a global table copies its topic's bytes as they come, so it takes no options about time or errors"))
 	}
+	if kept.Serde != nil {
+		c.fail(errors.New("a global table keeps its topic's bytes, so its store takes no serde: pass nil to materialized.As, or just the name"))
+	}
 	declared := &flow.Store{
 		Spec: state.Spec{Name: kept.Name, Layout: state.KeyValue, InMemory: kept.InMemory, Global: true},
 		View: flow.KeyValueView(from.Serdes),
 	}
-	c.add(graph.Node{Source: &graph.Source{Topic: topic, Global: true, Table: true}, Stores: []*flow.Store{declared}})
-	return GlobalTable[K, V]{b, operator.Global[K, V]{Stored: operator.Stored[K, V]{Store: declared, Serdes: from.Serdes}, Topic: topic}}
+	node := c.add(graph.Node{Source: &graph.Source{Topic: topic, Global: true, Table: true}, Stores: []*flow.Store{declared}})
+	return GlobalTable[K, V]{b, node, operator.Global[K, V]{Stored: operator.Stored[K, V]{Store: declared, Serdes: from.Serdes}, Topic: topic}}
 }
 
 func (c call) needSourceSerdes[K, V any](serdes codec.Serdes[K, V]) {

@@ -36,7 +36,7 @@ func (c call) declare[K, V any](kept option.Store[V], layout state.Layout, keys 
 	c.needKeySerde(keys)
 	c.needSerde(kept.Serde, "value", "pass one to materialized.As")
 	if kept.Retention != 0 && layout == state.KeyValue {
-		c.fail(errors.New("WithRetention is for windows: a table keeps a row until it is deleted"))
+		c.fail(errors.New("KeepAfterClose is for windows: a table keeps a row until it is deleted"))
 	}
 	if kept.History != nil {
 		c.fail(errors.New("an aggregation cannot be Versioned: call Materialize on its result"))

@@ -15,6 +15,7 @@ import (
 // Suppression says how long Suppress holds updates back, and how many. Its
 // methods return changed copies. The buffer is a store on disk, so it needs no bound.
 type Suppression struct {
+	_       [0]func() // not comparable, so that it can come to hold anything
 	limits  operator.Suppression
 	windows bool
 	detail  string

@@ -69,7 +69,7 @@ func TestALateRecordIsCountedAndOfferedToItsOwnStream(t *testing.T) {
 
 func TestRetentionKeepsAClosedWindowReadable(t *testing.T) {
 	r := start(t, config{}, func(b *stream.Builder) {
-		labelled(b.Stream("in", asTexts).GroupByKey().WindowedBy(minute).EmitFinal().Reduce(concatenate, materialized.As("windows", text).WithRetention(time.Minute)))
+		labelled(b.Stream("in", asTexts).GroupByKey().WindowedBy(minute).EmitFinal().Reduce(concatenate, materialized.As("windows", text).KeepAfterClose(time.Minute)))
 	})
 	first, store := window.Key[string]{Key: "a", Start: second(0), End: second(60)}, r.Store[window.Key[string], string]("windows")
 	for _, step := range []struct {
@@ -154,7 +154,7 @@ func TestAnUpstreamTaskThatRunsAheadMakesNoRecordLate(t *testing.T) {
 		}
 		r.Resume()
 	}
-	r.Finish()
+	r.CloseWindows()
 	r.want("late")
 	results := r.read("out")
 	for _, each := range results {
@@ -225,7 +225,7 @@ func TestEmitLatestGivesOneUpdateForEachKeyAndCommit(t *testing.T) {
 
 func TestAFullStrictBufferStopsEvenUnderSkip(t *testing.T) {
 	r := start(t, config{}, func(b *stream.Builder) {
-		b.OnError(skip)
+		b.SetErrorPolicy(skip)
 		b.Table("in", asTexts, "rows").Suppress("held", stream.UntilTimeLimit(time.Hour).MaxBytes(100).FailWhenFull())
 	})
 	r.pipe("a=1", "a=2", "b=1", "c=1", "d=1", "e=1")
@@ -260,7 +260,7 @@ func TestABufferOnASilentPartitionIsWarnedOfUnlessItClosesWhenIdle(t *testing.T)
 		}
 		if !closes {
 			r.want("out")
-			r.Finish()
+			r.CloseWindows()
 		}
 		if results := r.read("out"); len(results) < 2 || results[0].Value != "1" {
 			t.Errorf("closing when idle: %v; got %+v", closes, results)

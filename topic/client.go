@@ -3,6 +3,7 @@
 // would choose, and reads only committed records.
 //
 // While the cluster is unavailable, calls keep trying until their context ends.
+// Their errors may match those of package cluster.
 package topic
 
 import (
@@ -11,15 +12,6 @@ import (
 
 	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/kafka"
-	"github.com/freshet-go/freshet/internal/wire"
-)
-
-// Errors to match with [errors.Is].
-var (
-	// ErrExists marks an attempt to create a topic that is already there.
-	ErrExists = kafka.ErrTopicExists
-	// ErrNotFound marks a topic that does not exist.
-	ErrNotFound = wire.ErrUnknownTopic
 )
 
 var errClosed = errors.New("the topic client is closed")

@@ -12,13 +12,6 @@ import (
 	"github.com/freshet-go/freshet/record"
 )
 
-// Record is a record with its place in the topic.
-type Record[K, V any] struct {
-	record.Record[K, V]
-	Partition int32
-	Offset    int64
-}
-
 // visitor takes a run of one partition's records.
 type visitor func(wire.TopicPartition, []wire.Record) error
 
@@ -31,22 +24,22 @@ var errStopped = errors.New("the reader has had enough")
 // A record that cannot be decoded comes with an error and only its place set,
 // and the loop may go on past it. Any other error is the last thing yielded.
 // While a serde reports serde.ErrUnavailable, Read waits until ctx ends.
-func (t Topic[K, V]) Read(ctx context.Context) iter.Seq2[Record[K, V], error] {
+func (t Topic[K, V]) Read(ctx context.Context) iter.Seq2[record.Located[K, V], error] {
 	return t.decoded(ctx, t.client.readToEnd)
 }
 
 // Follow is like [Topic.Read], but mixes the partitions and goes on to yield new
 // records as they are committed. When ctx ends it yields the context's error.
 // It does not see partitions that are added to the topic later.
-func (t Topic[K, V]) Follow(ctx context.Context) iter.Seq2[Record[K, V], error] {
+func (t Topic[K, V]) Follow(ctx context.Context) iter.Seq2[record.Located[K, V], error] {
 	return t.decoded(ctx, t.client.follow)
 }
 
-func (t Topic[K, V]) decoded(ctx context.Context, read func(context.Context, []wire.TopicPartition, visitor) error) iter.Seq2[Record[K, V], error] {
-	return func(yield func(Record[K, V], error) bool) {
+func (t Topic[K, V]) decoded(ctx context.Context, read func(context.Context, []wire.TopicPartition, visitor) error) iter.Seq2[record.Located[K, V], error] {
+	return func(yield func(record.Located[K, V], error) bool) {
 		err := t.visit(ctx, read, func(ctx context.Context, tp wire.TopicPartition, records []wire.Record) error {
 			for i := range records {
-				rec, err := outage.Retry(ctx, func() (Record[K, V], error) { return t.decode(tp, &records[i]) })
+				rec, err := outage.Retry(ctx, func() (record.Located[K, V], error) { return t.decode(tp, &records[i]) })
 				if outage.Blameless(err) {
 					return err
 				}
@@ -57,7 +50,7 @@ func (t Topic[K, V]) decoded(ctx context.Context, read func(context.Context, []w
 			return nil
 		})
 		if err != nil && !errors.Is(err, errStopped) {
-			yield(Record[K, V]{}, err)
+			yield(record.Located[K, V]{}, err)
 		}
 	}
 }
@@ -79,8 +72,8 @@ func (t Topic[K, V]) visit(ctx context.Context, read func(context.Context, []wir
 	return read(ctx, partitions, func(tp wire.TopicPartition, records []wire.Record) error { return visit(ctx, tp, records) })
 }
 
-func (t Topic[K, V]) decode(tp wire.TopicPartition, raw *wire.Record) (Record[K, V], error) {
-	placed := Record[K, V]{Partition: tp.Partition, Offset: raw.Offset}
+func (t Topic[K, V]) decode(tp wire.TopicPartition, raw *wire.Record) (record.Located[K, V], error) {
+	placed := record.Located[K, V]{Partition: tp.Partition, Offset: raw.Offset}
 	rec, err := t.serdes.Decode(t.name, raw)
 	if err != nil {
 		return placed, fmt.Errorf("%v offset %d: %w", tp, raw.Offset, err)

@@ -62,8 +62,8 @@ const Forever time.Duration = -1
 // Settings describe a topic to create. A zero field takes the broker's default.
 type Settings struct {
 	Partitions int32
-	// Replicas is the number of brokers that hold each partition.
-	Replicas int16
+	// ReplicationFactor is the number of brokers that hold each partition.
+	ReplicationFactor int16
 	// Retention is how long the broker keeps a record, counted from the record's
 	// own timestamp. A topic for historical data needs [Forever], or the broker
 	// deletes records older than its default, a week, soon after they arrive.
@@ -79,10 +79,10 @@ type Settings struct {
 }
 
 func (s Settings) spec(name string) (kafka.TopicSpec, error) {
-	spec := kafka.TopicSpec{Name: name, Partitions: s.Partitions, Replicas: s.Replicas, Settings: map[string]string{}}
+	spec := kafka.TopicSpec{Name: name, Partitions: s.Partitions, Replicas: s.ReplicationFactor, Settings: map[string]string{}}
 	switch {
-	case s.Partitions < 0 || s.Replicas < 0:
-		return spec, fmt.Errorf("topic %q cannot have %d partitions and %d replicas: give a positive count, or 0 for the broker's default", name, s.Partitions, s.Replicas)
+	case s.Partitions < 0 || s.ReplicationFactor < 0:
+		return spec, fmt.Errorf("topic %q cannot have %d partitions and %d replicas: give a positive count, or 0 for the broker's default", name, s.Partitions, s.ReplicationFactor)
 	case s.Retention == Forever:
 		spec.Settings["retention.ms"] = "-1"
 	case s.Retention >= time.Millisecond:
@@ -104,7 +104,7 @@ func (s Settings) spec(name string) (kafka.TopicSpec, error) {
 }
 
 // Create creates the topic, and returns once it can be used. If it is already
-// there, Create leaves it as it is and returns an error that matches [ErrExists].
+// there, Create leaves it as it is and returns an error that matches [cluster.ErrTopicExists].
 func (t Topic[K, V]) Create(ctx context.Context, settings Settings) error {
 	ctx, release, err := t.begin(ctx)
 	if err != nil {
@@ -119,7 +119,7 @@ func (t Topic[K, V]) Create(ctx context.Context, settings Settings) error {
 }
 
 // Delete removes the topic with all its records. If it is not there, the error
-// matches [ErrNotFound].
+// matches [cluster.ErrUnknownTopic].
 func (t Topic[K, V]) Delete(ctx context.Context) error {
 	ctx, release, err := t.begin(ctx)
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"go.uber.org/goleak"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/kafkatest"
 	"github.com/freshet-go/freshet/partitioner"
 	"github.com/freshet-go/freshet/record"
@@ -50,7 +51,7 @@ func create(t *testing.T, client *topic.Client, settings topic.Settings) topic.T
 	return created
 }
 
-func readAll[K, V any](t *testing.T, from topic.Topic[K, V]) (all []topic.Record[K, V]) {
+func readAll[K, V any](t *testing.T, from topic.Topic[K, V]) (all []record.Located[K, V]) {
 	t.Helper()
 	for rec, err := range from.Read(t.Context()) {
 		must(t, err)
@@ -73,9 +74,9 @@ func TestRecordsComeBackAsWritten(t *testing.T) {
 	must(t, texts.Write(t.Context()))
 	must(t, texts.Write(t.Context(), records[1:]...))
 
-	var want []topic.Record[string, string]
+	var want []record.Located[string, string]
 	for i, rec := range records {
-		want = append(want, topic.Record[string, string]{Record: rec, Offset: int64(i)})
+		want = append(want, record.Located[string, string]{Record: rec, Offset: int64(i)})
 	}
 	if diff := cmp.Diff(want, readAll(t, texts)); diff != "" {
 		t.Errorf("records (-want +got):\n%s", diff)
@@ -236,7 +237,7 @@ func TestCreateDeleteAndCreateAgain(t *testing.T) {
 	t.Parallel()
 	texts := create(t, connect(t, kafkatest.Brokers(t)), topic.Settings{Partitions: 1})
 	must(t, texts.Write(t.Context(), text{Value: "old"}))
-	if err := texts.Create(t.Context(), topic.Settings{}); !errors.Is(err, topic.ErrExists) {
+	if err := texts.Create(t.Context(), topic.Settings{}); !errors.Is(err, cluster.ErrTopicExists) {
 		t.Errorf("creating it twice gave %v", err)
 	}
 
@@ -245,7 +246,7 @@ func TestCreateDeleteAndCreateAgain(t *testing.T) {
 	for _, err := range texts.Read(t.Context()) {
 		errs = append(errs, err)
 	}
-	if len(errs) != 3 || !errors.Is(errs[0], topic.ErrNotFound) || !errors.Is(errs[1], topic.ErrNotFound) || !errors.Is(errs[2], topic.ErrNotFound) {
+	if len(errs) != 3 || !errors.Is(errs[0], cluster.ErrUnknownTopic) || !errors.Is(errs[1], cluster.ErrUnknownTopic) || !errors.Is(errs[2], cluster.ErrUnknownTopic) {
 		t.Errorf("deleting, writing and reading a missing topic gave %v", errs)
 	}
 

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
@@ -143,7 +144,7 @@ func (j *job) cleanUp(ctx context.Context) error {
 	defer cancel()
 
 	errs := []error{j.app.Reset(ctx), j.readings.Delete(ctx), j.summaries.Delete(ctx)}
-	if err := errors.Join(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, topic.ErrNotFound) })...); err != nil {
+	if err := errors.Join(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, cluster.ErrUnknownTopic) })...); err != nil {
 		return fmt.Errorf("topics whose names start with %s may be left on the cluster: %w", j.id, err)
 	}
 	return nil

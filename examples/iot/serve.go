@@ -66,7 +66,7 @@ func routes(app *engine.App) (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	queries, err := app.QueryHandler(engine.Queries{})
+	queries, err := app.QueryHandler(engine.QueryConfig{})
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func summarize(readings, summaries string, windows window.Windows, threshold flo
 		GroupByKey().
 		WindowedBy(windows).
 		EmitFinal().
-		Aggregate(add, materialized.As("summaries", serde.JSON[Summary]()).WithRetention(history)).
+		Aggregate(add, materialized.As("summaries", serde.JSON[Summary]()).KeepAfterClose(history)).
 		ToStream().
 		To(summaries, produced.With(serde.TimeWindowed(serde.String(), windows), serde.JSON[Summary]()).
 			WithStreamPartitioner(partitioner.Windowed[Summary](serde.String())))

@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"hash/fnv"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/freshet-go/freshet/internal/state"
 )
 
 // counterPrefix sets our entries apart from Kafka Streams' in offset metadata,
@@ -31,7 +34,8 @@ func (e *Env) Counter(name string, initial int64) *int64 {
 	return &value
 }
 
-// Counters returns the entries to commit: ours, and any that are not ours to drop.
+// Counters returns the entries to commit: ours, and any that are not ours to
+// drop. One that older instances must keep needs a name outside counterPrefix.
 func (e *Env) Counters() map[string]int64 {
 	entries := map[string]int64{}
 	for name, value := range e.Committed {
@@ -47,6 +51,18 @@ func (e *Env) Counters() map[string]int64 {
 	return entries
 }
 
+var laterCounter = regexp.MustCompile(`^freshet\.([2-9]|\d\d+)\.`)
+
+// CheckCounters refuses committed entries of a later version. Without them, closed windows would open again.
+func CheckCounters(committed map[string]int64) error {
+	for name := range committed {
+		if laterCounter.MatchString(name) {
+			return fmt.Errorf("the committed offsets have the entry %q: %w", name, state.ErrNewer)
+		}
+	}
+	return nil
+}
+
 // CounterNames returns the name of every entry that Counters could return.
 func (e *Env) CounterNames() []string {
 	names := e.Counters()
@@ -58,6 +74,7 @@ func (e *Env) CounterNames() []string {
 
 // FixShape refuses a definition other than the one that name's state was built
 // with. It reports whether this is the first time that name is given one.
+// The shape's hash is stored, so its wording cannot change.
 func (e *Env) FixShape(name, shape string) (first bool, err error) {
 	hash := fnv.New64a()
 	_, _ = hash.Write([]byte(shape)) // a hash never fails to write

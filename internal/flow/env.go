@@ -108,7 +108,7 @@ type Op struct {
 func (e *Env) NewOp(label string, policy *option.Policy, gate Gate) *Op {
 	op := &Op{Env: e, Label: label, Policy: policy, Gate: gate, index: len(e.ops)}
 	e.ops = append(e.ops, op)
-	if policy.Action != option.Fail {
+	if policy.Action != option.Fail || len(policy.Delays) > 0 {
 		e.Journal.Careful = true
 	}
 	return op

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/timing"
 	"github.com/freshet-go/freshet/internal/undo"
@@ -68,8 +69,8 @@ func (d *Destination) Refresh() error {
 func (d *Destination) describe() error {
 	info, err := d.env.Topics(d.Topic)
 	switch {
-	case errors.Is(err, wire.ErrUnknownTopic), err == nil && info.Partitions < 1:
-		return fmt.Errorf("cannot write to topic %q: %w; create it first", d.Topic, wire.ErrUnknownTopic)
+	case errors.Is(err, cluster.ErrUnknownTopic), err == nil && info.Partitions < 1:
+		return fmt.Errorf("cannot write to topic %q: %w; create it first", d.Topic, cluster.ErrUnknownTopic)
 	case err != nil:
 		return &OutageError{err}
 	}
@@ -131,7 +132,7 @@ func (d *Destination) AcceptableTime(t int64) int64 {
 	return d.env.Now
 }
 
-// TakeOutput empties the queue into batches that are valid until the next Send. No step may be under way.
+// TakeOutput empties the queue into batches that are valid until the next step. No step may be under way.
 func (e *Env) TakeOutput() []wire.Batch {
 	if e.outbox.bytes == 0 {
 		return nil
@@ -151,21 +152,9 @@ func (e *Env) TakeOutput() []wire.Batch {
 	return taken
 }
 
-// HasOutput reports whether TakeOutput would return anything.
-func (e *Env) HasOutput() bool { return e.outbox.bytes > 0 }
-
 // ForgetTopics makes each destination describe itself again when next written.
 func (e *Env) ForgetTopics() {
 	for _, d := range e.outbox.order {
 		d.stale = true
 	}
-}
-
-// Outbound is what a task has sent to one repartition topic.
-type Outbound struct {
-	To *Destination
-	// Newest is the greatest timestamp sent, a committed counter.
-	Newest *int64
-	// LastSent is the wall time of the last record sent, or of the task's start.
-	LastSent int64
 }

@@ -39,9 +39,6 @@ func (p *Port[M]) In(op *Op) *Outlet[M] {
 	return out
 }
 
-// Attached reports whether anything receives what is sent.
-func (o *Outlet[M]) Attached() bool { return o.attached }
-
 // Attach has receive called with everything sent to the port in op's task.
 func (p *Port[M]) Attach(op *Op, receive func(M) error) {
 	out := p.In(op)

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/freshet-go/freshet/internal/wire"
+	"github.com/freshet-go/freshet/cluster"
 )
 
 // countPartitions gives each source a partition count. Sources that meet in a
@@ -27,7 +27,7 @@ func (g *Graph) countPartitions(application string, external map[string]int32) (
 		counts[n] = n.Source.Partitions
 		if n.Source.Writer == nil {
 			if counts[n] = external[n.Source.Topic]; counts[n] < 1 {
-				problems = append(problems, fmt.Errorf("cannot read topic %q: %w", n.Source.Topic, wire.ErrUnknownTopic))
+				problems = append(problems, fmt.Errorf("cannot read topic %q: %w", n.Source.Topic, cluster.ErrUnknownTopic))
 			}
 		}
 		leader := together.leader(n)

@@ -41,7 +41,7 @@ func sorted(nodes []*Node) []*Node {
 			return
 		}
 		placed[n] = true
-		for _, before := range slices.Concat(n.Feeders(), n.Lookups) {
+		for _, before := range slices.Concat(n.Feeders(), n.Reads()) {
 			place(before)
 		}
 		order = append(order, n)

@@ -20,9 +20,11 @@ type Node struct {
 	Site string
 	// Parents send it records. Lookups are tables that it only reads.
 	Parents, Lookups []*Node
-	Stores           []*flow.Store
-	Source           *Source
-	Sink             *Sink
+	// Global is the global table that it reads.
+	Global *Node
+	Stores []*flow.Store
+	Source *Source
+	Sink   *Sink
 	// Keyed is whether all its inputs must put a key on the same partition.
 	Keyed bool
 	// Rekeys is whether records may leave it with another key.
@@ -118,6 +120,14 @@ func keepingKeys(nodes []*Node) []*Node {
 }
 
 func (n *Node) inputs() []*Node { return slices.Concat(n.Parents, n.Lookups) }
+
+// Reads returns the tables in which the node looks keys up, a global one too.
+func (n *Node) Reads() []*Node {
+	if n.Global != nil {
+		return []*Node{n.Global}
+	}
+	return n.Lookups
+}
 
 // Feeders returns a node's parents or, for an internal topic, its writer.
 func (n *Node) Feeders() []*Node {

@@ -22,6 +22,7 @@ type Plan struct {
 	Globals []GlobalPlan
 
 	partitions map[*Node]int32
+	limited    map[*Node]bool
 }
 
 // TopicKind is what an internal topic is for.
@@ -79,7 +80,10 @@ func (g *Graph) Plan(applicationID string, partitions map[string]int32) (*Plan, 
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Graph: g, Application: applicationID, partitions: counts}
+	p := &Plan{Graph: g, Application: applicationID, partitions: counts, limited: map[*Node]bool{}}
+	for _, source := range sourcesAmong(g.Nodes()) {
+		p.limited[source] = p.canBeOvertaken(source)
+	}
 	for i, nodes := range g.Subs {
 		p.addSub(i, nodes)
 	}
@@ -153,7 +157,9 @@ func (p *Plan) Writers(source *Node) int32 {
 
 // Limited reports whether a source's records come from tasks that can overtake
 // each other, here or further upstream.
-func (p *Plan) Limited(source *Node) bool {
+func (p *Plan) Limited(source *Node) bool { return p.limited[source] }
+
+func (p *Plan) canBeOvertaken(source *Node) bool {
 	return slices.ContainsFunc(sourcesAmong(reach(source, (*Node).Feeders)), func(n *Node) bool {
 		return p.Writers(n) > 1 || p.Writers(n) == 1 && p.sharesClock(n)
 	})

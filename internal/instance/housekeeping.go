@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/graph"
-	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/restore"
 	"github.com/freshet-go/freshet/internal/wire"
 )
@@ -76,7 +76,7 @@ func (in *Instance) purge(ctx context.Context) {
 			continue
 		}
 		err := in.Kafka.Purge(ctx, tp, offset)
-		if errors.Is(err, kafka.ErrDenied) {
+		if errors.Is(err, cluster.ErrDenied) {
 			in.purgeDenied.Do(func() { in.Logger.Warn("internal topics will grow without bound", "error", err) })
 		} else if err != nil {
 			in.Logger.Debug("purging is put off", "error", err)

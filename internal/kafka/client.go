@@ -13,6 +13,8 @@ import (
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/freshet-go/freshet/cluster"
 )
 
 // Client is the way to one cluster. It is safe for concurrent use.
@@ -51,7 +53,7 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 		return nil, err
 	}
 	limit := conf.Net.DialTimeout
-	timed, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %v", ErrUnreachable, limit))
+	timed, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %v", cluster.ErrUnreachable, limit))
 	defer cancel()
 	err = c.retry(timed, "connecting to "+strings.Join(cfg.Brokers, ", "), func() error {
 		// A seed that never answers must leave time for the others.

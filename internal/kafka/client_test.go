@@ -13,18 +13,17 @@ import (
 
 	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/kafkatest"
-	"github.com/freshet-go/freshet/internal/wire"
 )
 
 func TestATopicsLifeCycle(t *testing.T) {
 	t.Parallel()
 	ctx, c := connect(t)
 	spec := TopicSpec{Name: kafkatest.Name(t, "topic"), Partitions: 3, Settings: map[string]string{"cleanup.policy": "compact"}}
-	if _, err := c.Describe(ctx, spec.Name); !errors.Is(err, wire.ErrUnknownTopic) {
+	if _, err := c.Describe(ctx, spec.Name); !errors.Is(err, cluster.ErrUnknownTopic) {
 		t.Fatalf("before creation: %v", err)
 	}
 	check(t, c.Create(ctx, spec))
-	if err := c.Create(ctx, spec); !errors.Is(err, ErrTopicExists) {
+	if err := c.Create(ctx, spec); !errors.Is(err, cluster.ErrTopicExists) {
 		t.Errorf("second creation: %v", err)
 	}
 	check(t, c.Configure(ctx, spec.Name, map[string]string{"max.message.bytes": "5000", "message.timestamp.before.max.ms": "60000"}))
@@ -54,7 +53,7 @@ func TestAnUnreachableClusterIsNamed(t *testing.T) {
 	t.Parallel()
 	addr := silentListener(t)
 	_, err := Dial(patient(t), Config{Brokers: []string{addr}, Connection: cluster.Connection{Timeout: 100 * time.Millisecond}})
-	if !errors.Is(err, ErrUnreachable) || !strings.Contains(err.Error(), addr) {
+	if !errors.Is(err, cluster.ErrUnreachable) || !strings.Contains(err.Error(), addr) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -104,7 +103,7 @@ func TestARefusalNamesTheMissingACL(t *testing.T) {
 		sarama.ErrGroupAuthorizationFailed:           `missing ACL: allow Read on group "app"`,
 		sarama.ErrTransactionalIDAuthorizationFailed: `missing ACL: allow Write on transactional id "app-1"`,
 	} {
-		if err := a.check(code); !errors.Is(err, ErrDenied) || isTransient(err) || err.Error() != want {
+		if err := a.check(code); !errors.Is(err, cluster.ErrDenied) || isTransient(err) || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}

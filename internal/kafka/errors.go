@@ -8,17 +8,11 @@ import (
 	"net"
 
 	"github.com/IBM/sarama"
+
+	"github.com/freshet-go/freshet/cluster"
 )
 
 var (
-	// ErrUnreachable marks a cluster that did not answer the first contact.
-	ErrUnreachable = errors.New("no broker is reachable")
-	// ErrAuthentication marks credentials or certificates that were refused.
-	ErrAuthentication = errors.New("authentication failed")
-	// ErrDenied marks a request that the cluster's ACLs forbid.
-	ErrDenied = errors.New("missing ACL")
-	// ErrTopicExists marks an attempt to create a topic that is already there.
-	ErrTopicExists = errors.New("the topic already exists")
 	// ErrUnknownSetting marks a topic setting that the brokers do not accept.
 	ErrUnknownSetting error = sarama.ErrInvalidConfig
 	// ErrOutOfRange marks an offset that is not, or no longer, in the log.
@@ -58,13 +52,13 @@ func (a access) check(code sarama.KError) error {
 	case sarama.ErrNoError:
 		return nil
 	case sarama.ErrTopicAuthorizationFailed:
-		return fmt.Errorf("%w: allow %s on topic %q", ErrDenied, a.operation, a.topic)
+		return fmt.Errorf("%w: allow %s on topic %q", cluster.ErrDenied, a.operation, a.topic)
 	case sarama.ErrGroupAuthorizationFailed:
-		return fmt.Errorf("%w: allow Read on group %q", ErrDenied, a.group)
+		return fmt.Errorf("%w: allow Read on group %q", cluster.ErrDenied, a.group)
 	case sarama.ErrTransactionalIDAuthorizationFailed:
-		return fmt.Errorf("%w: allow Write on transactional id %q", ErrDenied, a.transactionalID)
+		return fmt.Errorf("%w: allow Write on transactional id %q", cluster.ErrDenied, a.transactionalID)
 	case sarama.ErrClusterAuthorizationFailed:
-		return fmt.Errorf("%w: allow %s on the cluster", ErrDenied, a.operation)
+		return fmt.Errorf("%w: allow %s on the cluster", cluster.ErrDenied, a.operation)
 	case sarama.ErrFencedInstancedId:
 		return fmt.Errorf("%w in group %q: two live instances share an InstanceID or a copied state directory", ErrFenced, a.group)
 	case sarama.ErrProducerFenced, sarama.ErrInvalidProducerEpoch, sarama.ErrInvalidTxnState,
@@ -87,7 +81,7 @@ func (a access) check(code sarama.KError) error {
 // explain is check for responses in which the broker gives its reason.
 func (a access) explain(code sarama.KError, reason *string) error {
 	err := a.check(code)
-	if err == nil || reason == nil || *reason == "" || errors.Is(err, ErrDenied) {
+	if err == nil || reason == nil || *reason == "" || errors.Is(err, cluster.ErrDenied) {
 		return err
 	}
 	return fmt.Errorf("%w (%s)", err, *reason)
@@ -111,15 +105,15 @@ func connectionError(conf *sarama.Config, err error) error {
 	op, isOp := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.Is(err, sarama.ErrSASLAuthenticationFailed) && sasl.Mechanism == sarama.SASLTypeOAuth:
-		return fmt.Errorf("%w: the broker refused the OAuth token: %w", ErrAuthentication, err)
+		return fmt.Errorf("%w: the broker refused the OAuth token: %w", cluster.ErrAuthentication, err)
 	case errors.Is(err, sarama.ErrSASLAuthenticationFailed):
-		return fmt.Errorf("%w: wrong password or unknown user %q (SASL %s)", ErrAuthentication, sasl.User, sasl.Mechanism)
+		return fmt.Errorf("%w: wrong password or unknown user %q (SASL %s)", cluster.ErrAuthentication, sasl.User, sasl.Mechanism)
 	case errors.Is(err, sarama.ErrUnsupportedSASLMechanism), errors.Is(err, sarama.ErrIllegalSASLState):
-		return fmt.Errorf("%w: this listener does not offer SASL %s", ErrAuthentication, sasl.Mechanism)
+		return fmt.Errorf("%w: this listener does not offer SASL %s", cluster.ErrAuthentication, sasl.Mechanism)
 	case badCertificate:
-		return fmt.Errorf("%w: the broker's certificate is not trusted: %w", ErrAuthentication, err)
+		return fmt.Errorf("%w: the broker's certificate is not trusted: %w", cluster.ErrAuthentication, err)
 	case isOp && op.Op == "remote error":
-		return fmt.Errorf("%w: the broker refused the TLS handshake; check the client certificate: %w", ErrAuthentication, err)
+		return fmt.Errorf("%w: the broker refused the TLS handshake; check the client certificate: %w", cluster.ErrAuthentication, err)
 	case notTLS:
 		return fmt.Errorf("this listener does not speak TLS: %w", err)
 	case errors.Is(err, sarama.ErrUnsupportedVersion):

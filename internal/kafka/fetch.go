@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"time"
@@ -39,49 +40,65 @@ func (f *fetcher) serve(l lane, feeds []*feed, share int) {
 		f.locate(feeds)
 		return
 	}
+	var response kmsg.FetchResponse
+	asOf := f.cfg.Now()
+	err := f.client.pool.exchangeBulk(f.ctx, l.addr, longPoll, fetchRequest(l.pace, feeds, share), &response)
+	if err == nil {
+		err = access{}.check(sarama.KError(response.ErrorCode))
+	}
+	blocks := blocksOf(&response)
+	for _, fd := range feeds {
+		if err != nil {
+			fd.stumble(err)
+		} else if block := blocks[fd.tp]; block != nil { // absent when throttled
+			fd.stumble(fd.receive(block, asOf, share))
+		}
+	}
+}
+
+func fetchRequest(pace pace, feeds []*feed, share int) *kmsg.FetchRequest {
 	// The limits are per partition: the embedded broker omits the aborted
 	// transactions from a response that reaches the overall limit.
 	request := kmsg.NewPtrFetchRequest()
 	request.Version, request.MinBytes, request.MaxBytes, request.IsolationLevel = 11, 1, math.MaxInt32, int8(sarama.ReadCommitted)
-	if l.pace == caughtUp {
+	if pace == caughtUp {
 		request.MaxWaitMillis = int32(longPoll.Milliseconds())
 	}
-	asked, byTopic := map[wire.TopicPartition]*feed{}, map[string][]kmsg.FetchRequestTopicPartition{}
+	byTopic := map[string][]kmsg.FetchRequestTopicPartition{}
 	for _, fd := range feeds {
 		if fd.ask == 0 {
 			fd.ask = share / 8
 		}
 		limit := min(fd.ask, maxResponseBytes/len(feeds))
-		if l.pace == alone {
+		if pace == alone {
 			limit = 1 // a response's first batch comes whole, whatever the limit
 		}
 		block := kmsg.NewFetchRequestTopicPartition()
 		block.Partition, block.CurrentLeaderEpoch, block.FetchOffset, block.PartitionMaxBytes = fd.tp.Partition, fd.leader.epoch, fd.next, int32(limit)
-		asked[fd.tp], byTopic[fd.tp.Topic] = fd, append(byTopic[fd.tp.Topic], block)
+		byTopic[fd.tp.Topic] = append(byTopic[fd.tp.Topic], block)
 	}
 	for topic, blocks := range byTopic {
 		request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: topic, Partitions: blocks})
 	}
+	return request
+}
 
-	var response kmsg.FetchResponse
-	asOf := f.cfg.Now()
-	err := f.client.pool.exchangeBulk(f.ctx, l.addr, longPoll, request, &response)
-	if err == nil {
-		err = access{}.check(sarama.KError(response.ErrorCode))
-	}
-	if err != nil {
-		for _, fd := range feeds {
-			fd.stumble(err)
-		}
-		return
-	}
-	for _, topic := range response.Topics { // none when throttled
-		for i := range topic.Partitions {
-			if fd := asked[wire.TopicPartition{Topic: topic.Topic, Partition: topic.Partitions[i].Partition}]; fd != nil {
-				fd.stumble(fd.receive(&topic.Partitions[i], asOf, share))
-			}
+// blocksOf gives a small block bytes of its own. Otherwise a trickle of records
+// that wait, as for a retry, would each keep a whole response alive.
+func blocksOf(response *kmsg.FetchResponse) map[wire.TopicPartition]*kmsg.FetchResponseTopicPartition {
+	blocks, total := map[wire.TopicPartition]*kmsg.FetchResponseTopicPartition{}, 0
+	for _, topic := range response.Topics {
+		for i, block := range topic.Partitions {
+			blocks[wire.TopicPartition{Topic: topic.Topic, Partition: block.Partition}] = &topic.Partitions[i]
+			total += len(block.RecordBatches)
 		}
 	}
+	for _, block := range blocks {
+		if len(block.RecordBatches) < total/5 {
+			block.RecordBatches = bytes.Clone(block.RecordBatches)
+		}
+	}
+	return blocks
 }
 
 // locate finds the feeds' leaders.

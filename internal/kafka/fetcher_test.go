@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/kafkatest"
 	"github.com/freshet-go/freshet/internal/wire"
 )
@@ -116,7 +117,7 @@ func TestAFeedEndsWhenItsOffsetOrTopicIsGone(t *testing.T) {
 	}
 	r := open(f, tp, 1)
 	check(t, c.Delete(ctx, tp.Topic))
-	if _, err := r.until(t, 100); !errors.Is(err, wire.ErrUnknownTopic) {
+	if _, err := r.until(t, 100); !errors.Is(err, cluster.ErrUnknownTopic) {
 		t.Errorf("deleted topic: %v", err)
 	}
 }

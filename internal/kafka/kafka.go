@@ -17,11 +17,11 @@ import (
 // Admin inspects and changes topics and offsets. Client implements it.
 type Admin interface {
 	// Identify returns a topic's ID and partition count only, which takes no
-	// right to read its settings. The error may match wire.ErrUnknownTopic.
+	// right to read its settings. The error may match cluster.ErrUnknownTopic.
 	Identify(ctx context.Context, topic string) (wire.TopicInfo, error)
 	// Describe returns a topic with its settings.
 	Describe(ctx context.Context, topic string) (Topic, error)
-	// Create returns once the topic can be used. The error may match ErrTopicExists.
+	// Create returns once the topic can be used. The error may match cluster.ErrTopicExists.
 	Create(ctx context.Context, spec TopicSpec) error
 	// Configure changes the given settings of a topic and leaves the others.
 	Configure(ctx context.Context, topic string, settings map[string]string) error
@@ -48,7 +48,7 @@ type Fetcher interface {
 type Feed interface {
 	// Take returns the oldest fetch not yet taken, without waiting. An error
 	// comes after all records and is final; it may match ErrOutOfRange,
-	// ErrRecreated or wire.ErrUnknownTopic.
+	// ErrRecreated or cluster.ErrUnknownTopic.
 	Take() (fetched wire.Fetched, ok bool, err error)
 	Close()
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/wire"
 )
 
@@ -75,7 +76,7 @@ func (c *Client) metadata(ctx context.Context, addr string, topics []string) (*s
 // brokers at different times, so it is unknown only if none has heard of it.
 func (c *Client) refresh(ctx context.Context, topic string) (topicLayout, error) {
 	layout, err := c.layoutAt(ctx, c.addresses()[0], topic)
-	if !errors.Is(err, wire.ErrUnknownTopic) {
+	if !errors.Is(err, cluster.ErrUnknownTopic) {
 		return layout, err
 	}
 	c.mu.Lock()
@@ -100,7 +101,7 @@ func (c *Client) layoutAt(ctx context.Context, addr, topic string) (topicLayout,
 	}
 	found := response.Topics[0]
 	if found.Err == sarama.ErrUnknownTopicOrPartition {
-		return topicLayout{}, wire.ErrUnknownTopic
+		return topicLayout{}, cluster.ErrUnknownTopic
 	}
 	// Either right implies Describe, which alone would only lead to the next refusal.
 	if err := (access{operation: "Read or Write", topic: topic}).check(found.Err); err != nil {
@@ -180,4 +181,32 @@ func (c *Client) atController[R any](ctx context.Context, doing string, request 
 		}
 		return check(response)
 	})
+}
+
+// Leader returns the host:port of a partition's leader, waiting until it has one.
+func (c *Client) Leader(ctx context.Context, tp wire.TopicPartition) (addr string, err error) {
+	err = c.retry(ctx, fmt.Sprintf("finding the leader of %v", tp), func() error {
+		l, _, err := c.locate(ctx, tp)
+		addr = l.addr
+		return err
+	})
+	return addr, err
+}
+
+// TopicNames returns, in order, the topics that this client may describe.
+func (c *Client) TopicNames(ctx context.Context) (names []string, err error) {
+	err = c.retry(ctx, "listing the topics", func() error {
+		response, err := c.ask(ctx, c.addresses()[0], func(b *sarama.Broker) (*sarama.MetadataResponse, error) {
+			return b.GetMetadata(&sarama.MetadataRequest{Version: 10})
+		})
+		if err != nil {
+			return err
+		}
+		for _, topic := range response.Topics {
+			names = append(names, topic.Name)
+		}
+		return nil
+	})
+	slices.Sort(names)
+	return names, err
 }

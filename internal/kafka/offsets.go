@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/IBM/sarama"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/wire"
 )
 
@@ -108,7 +111,7 @@ func (c *Client) DeleteGroup(ctx context.Context, group string) error {
 			case sarama.ErrNonEmptyGroup:
 				return errors.New("it still has members: stop them, and wait out their session timeout")
 			case sarama.ErrGroupAuthorizationFailed:
-				return fmt.Errorf("%w: allow Delete on group %q", ErrDenied, group)
+				return fmt.Errorf("%w: allow Delete on group %q", cluster.ErrDenied, group)
 			default:
 				return access{group: group}.check(code)
 			}
@@ -123,4 +126,38 @@ func byTopic(tps []wire.TopicPartition) map[string][]int32 {
 		topics[tp.Topic] = append(topics[tp.Topic], tp.Partition)
 	}
 	return topics
+}
+
+// CountMembers returns the number of a group's members.
+func (c *Client) CountMembers(ctx context.Context, group string) (members int, err error) {
+	err = c.retry(ctx, fmt.Sprintf("describing group %q", group), func() error {
+		return c.coordinate(ctx, groupKey(group), 0, func(b *sarama.Broker) (*sarama.DescribeGroupsResponse, error) {
+			return b.DescribeGroups(&sarama.DescribeGroupsRequest{Version: 4, Groups: []string{group}})
+		}, func(response *sarama.DescribeGroupsResponse) error {
+			if len(response.Groups) != 1 {
+				return errIncomplete
+			}
+			found := response.Groups[0]
+			if members = len(found.Members); sarama.KError(found.ErrorCode) == sarama.ErrGroupIDNotFound {
+				return nil
+			}
+			return access{group: group}.check(sarama.KError(found.ErrorCode))
+		})
+	})
+	return members, err
+}
+
+// CommittedTopics returns, in order, the topics in which a group has offsets.
+func (c *Client) CommittedTopics(ctx context.Context, group string) (topics []string, err error) {
+	err = c.retry(ctx, fmt.Sprintf("listing the offsets of group %q", group), func() error {
+		return c.coordinate(ctx, groupKey(group), 0, func(b *sarama.Broker) (*sarama.OffsetFetchResponse, error) {
+			return b.FetchOffset(&sarama.OffsetFetchRequest{Version: 7, ConsumerGroup: group})
+		}, func(response *sarama.OffsetFetchResponse) error {
+			if topics = slices.Sorted(maps.Keys(response.Blocks)); response.Err == sarama.ErrGroupIDNotFound {
+				return nil
+			}
+			return access{group: group}.check(response.Err)
+		})
+	})
+	return topics, err
 }

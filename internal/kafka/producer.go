@@ -43,8 +43,9 @@ type producer struct {
 	sender       *sender
 	budget       int
 	worthSending int
-	// limits holds each topic's max.message.bytes.
-	limits map[string]int
+	// limits holds each topic's max.message.bytes, as read since limitsFrom.
+	limits     map[string]int
+	limitsFrom time.Time
 
 	ctx      context.Context
 	cancel   context.CancelFunc
@@ -147,6 +148,9 @@ func (p *producer) Commit(ctx context.Context, offsets map[wire.TopicPartition]w
 	}
 	if err := p.txn.commit(ctx, offsets, lease); err != nil {
 		return nil, err
+	}
+	if time.Since(p.limitsFrom) > time.Minute {
+		p.limits, p.limitsFrom = map[string]int{}, time.Now()
 	}
 	return p.sender.takeEnds(), nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/wire"
 )
 
@@ -129,17 +130,17 @@ func (c *Client) Create(ctx context.Context, spec TopicSpec) error {
 			return errIncomplete
 		}
 		if result.Err == sarama.ErrTopicAlreadyExists {
-			return ErrTopicExists
+			return cluster.ErrTopicExists
 		}
 		return access{operation: "Create", topic: spec.Name}.explain(result.Err, result.ErrMsg)
 	})
-	if err != nil && !errors.Is(err, ErrTopicExists) {
+	if err != nil && !errors.Is(err, cluster.ErrTopicExists) {
 		return err
 	}
 	// Whoever created it, the news may still be on its way to the brokers.
 	return cmp.Or(c.retry(ctx, doing, func() error {
 		_, err := c.refresh(ctx, spec.Name)
-		if errors.Is(err, wire.ErrUnknownTopic) {
+		if errors.Is(err, cluster.ErrUnknownTopic) {
 			return transient{err}
 		}
 		return err
@@ -163,7 +164,26 @@ func (c *Client) CreateToTheEnd(ctx context.Context, spec TopicSpec) error {
 	return c.Create(lasting, spec)
 }
 
-// Delete removes a topic and waits until it is gone. The error may match wire.ErrUnknownTopic.
+// EnsureCompacted creates a compacted topic of one partition, or checks the one that is there.
+func (c *Client) EnsureCompacted(ctx context.Context, name string, replicas int16) error {
+	const policy, compact = "cleanup.policy", "compact"
+	topic, err := c.Describe(ctx, name)
+	if errors.Is(err, cluster.ErrUnknownTopic) {
+		err = c.CreateToTheEnd(ctx, TopicSpec{Name: name, Partitions: 1, Replicas: replicas, Settings: map[string]string{policy: compact}})
+		if err == nil || errors.Is(err, cluster.ErrTopicExists) {
+			topic, err = c.Describe(ctx, name)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if topic.Settings[policy] != compact {
+		return fmt.Errorf("topic %q has %s=%s, so its records would expire: set it to %s", name, policy, topic.Settings[policy], compact)
+	}
+	return topic.CheckReplicas(name)
+}
+
+// Delete removes a topic and waits until it is gone. The error may match cluster.ErrUnknownTopic.
 func (c *Client) Delete(ctx context.Context, topic string) error {
 	doomed, err := c.Identify(ctx, topic)
 	if err != nil {
@@ -184,10 +204,10 @@ func (c *Client) Delete(ctx context.Context, topic string) error {
 	return c.retry(ctx, doing, func() error {
 		layout, err := c.refresh(ctx, topic)
 		switch {
-		case errors.Is(err, wire.ErrUnknownTopic):
+		case errors.Is(err, cluster.ErrUnknownTopic):
 			return nil
 		case err == nil && layout.id == doomed.ID:
-			return transient{ErrTopicExists}
+			return transient{cluster.ErrTopicExists}
 		}
 		return err
 	})
@@ -209,7 +229,7 @@ func (c *Client) Configure(ctx context.Context, topic string, settings map[strin
 		}
 		result := response.Resources[0]
 		if sarama.KError(result.ErrorCode) == sarama.ErrUnknownTopicOrPartition {
-			return wire.ErrUnknownTopic
+			return cluster.ErrUnknownTopic
 		}
 		return access{operation: "AlterConfigs", topic: topic}.explain(sarama.KError(result.ErrorCode), &result.ErrorMsg)
 	})

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/wire"
@@ -20,7 +21,8 @@ import (
 
 const version = 1
 
-// entry is the value of a record whose key is a topic's name.
+// entry is the value of a record whose key is a topic's name. Every version
+// must keep ID as it is, since other applications read it.
 type entry struct {
 	Version int          `json:"version"`
 	ID      wire.TopicID `json:"id"`
@@ -46,16 +48,18 @@ func Read(ctx context.Context, client *kafka.Client, application string) (Manife
 	}
 	err := client.Read(ctx, wire.TopicPartition{Topic: name}, func(records []wire.Record) error {
 		for _, rec := range records {
+			if delete(m, string(rec.Key)); rec.Value == nil {
+				continue
+			}
 			var e entry
-			if json.Unmarshal(rec.Value, &e) != nil || e.Version != version {
-				return fmt.Errorf("topic %q offset %d is not a manifest entry of version %d: use the Freshet that wrote it, or delete the topic, which the next run writes again",
-					name, rec.Offset, version)
+			if json.Unmarshal(rec.Value, &e) != nil || e.Version < version {
+				return fmt.Errorf("topic %q offset %d is not a manifest entry: delete the topic, which the next run writes again", name, rec.Offset)
 			}
 			m[string(rec.Key)] = e.ID
 		}
 		return nil
 	})
-	if errors.Is(err, wire.ErrUnknownTopic) {
+	if errors.Is(err, cluster.ErrUnknownTopic) {
 		return nil, nil
 	}
 	return m, err
@@ -67,7 +71,10 @@ func Add(ctx context.Context, client *kafka.Client, application string, replicas
 		return nil
 	}
 	batch := wire.Batch{TopicPartition: wire.TopicPartition{Topic: Topic(application)}}
-	if err := ensure(ctx, client, batch.Topic, replicas); err != nil {
+	if err := codec.CheckName("manifest topic's name", batch.Topic); err != nil {
+		return fmt.Errorf("%w: shorten the application id", err)
+	}
+	if err := client.EnsureCompacted(ctx, batch.Topic, replicas); err != nil {
 		return err
 	}
 	for topic, id := range topics {
@@ -81,23 +88,6 @@ func Add(ctx context.Context, client *kafka.Client, application string, replicas
 	return client.Write(ctx, []wire.Batch{batch})
 }
 
-func ensure(ctx context.Context, client *kafka.Client, name string, replicas int16) error {
-	if err := codec.CheckName("manifest topic's name", name); err != nil {
-		return fmt.Errorf("%w: shorten the application id", err)
-	}
-	topic, err := client.Describe(ctx, name)
-	if errors.Is(err, wire.ErrUnknownTopic) {
-		err = client.CreateToTheEnd(ctx, kafka.TopicSpec{Name: name, Partitions: 1, Replicas: replicas, Settings: map[string]string{"cleanup.policy": "compact"}})
-		if err == nil || errors.Is(err, kafka.ErrTopicExists) {
-			topic, err = client.Describe(ctx, name)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return topic.CheckReplicas(name)
-}
-
 // OtherOwner returns the application, other than this one, whose manifest lists
 // a topic, or "". Only one whose id starts the topic's name can. A manifest that
 // the client may not read is passed over.
@@ -108,7 +98,7 @@ func OtherOwner(ctx context.Context, client *kafka.Client, application, topic st
 			continue
 		}
 		m, err := Read(ctx, client, other)
-		if err != nil && !errors.Is(err, kafka.ErrDenied) {
+		if err != nil && !errors.Is(err, cluster.ErrDenied) {
 			return "", err
 		}
 		if m.Lists(topic, id) {

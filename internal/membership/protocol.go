@@ -3,6 +3,7 @@ package membership
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json/jsontext"
 	"encoding/json/v2"
 	"fmt"
 	"slices"
@@ -49,7 +50,7 @@ type hostData struct {
 }
 
 func encode(data any) []byte {
-	text, _ := json.Marshal(data) // fails only for invalid UTF-8, and the strings are ASCII
+	text, _ := json.Marshal(data, jsontext.AllowInvalidUTF8(true)) // nothing else in it can fail
 	return text
 }
 

@@ -63,7 +63,7 @@ func parseBuffered(key string, data []byte) (raw wire.Record, err error) {
 	}
 	flags := data[0]
 	count, n := binary.Varint(data[1:])
-	if n <= 0 {
+	if n <= 0 || flags&^(noKeyFlag|noValueFlag) != 0 {
 		return raw, errNotBuffered
 	}
 	data = data[1+n:]

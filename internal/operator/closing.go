@@ -15,7 +15,6 @@ type closing struct {
 	clock *flow.Clock
 	// lag is how far the clock must be past a window's end to close it.
 	lag int64
-	key []byte
 
 	// Every window that ends at or before through has been emitted, and so have
 	// the first partly of those that end just after. Both are committed, so a

@@ -60,6 +60,9 @@ func appendForeignKeyHeader(dst []byte, r Request) []byte {
 }
 
 func parseForeignKeyHeader(data []byte) (r Request, rest []byte, err error) {
+	if len(data) > 0 && data[0] > foreignKeyFormat {
+		return r, nil, state.ErrNewer
+	}
 	if len(data) < foreignKeyHeader || data[0] != foreignKeyFormat {
 		return r, nil, fmt.Errorf("it is not a message of this foreign-key join: %w", state.ErrForeign)
 	}

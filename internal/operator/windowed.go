@@ -42,6 +42,7 @@ type windows[K, A any] struct {
 	op    *flow.Op
 	store *state.Timeline[A]
 	keys  *flow.Keys[K]
+	key   []byte
 	out   *flow.Outlet[flow.Update[window.Key[K], A]]
 }
 

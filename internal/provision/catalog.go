@@ -7,6 +7,7 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/wire"
 )
@@ -55,7 +56,7 @@ func (c *Catalog) Verify(ctx context.Context) error {
 		_, isRead := c.read[name]
 		actual, err := c.admin.Identify(ctx, name)
 		switch {
-		case errors.Is(err, wire.ErrUnknownTopic) && !isRead:
+		case errors.Is(err, cluster.ErrUnknownTopic) && !isRead:
 			return fmt.Errorf("%w: %q was deleted", ErrChanged, name)
 		case err != nil:
 			return err

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/manifest"
@@ -38,8 +39,8 @@ func Topics(ctx context.Context, cfg Config) (*graph.Plan, *Catalog, error) {
 	partitions := map[string]int32{}
 	var missing []error
 	note := func(role, topic string, err error) error {
-		if errors.Is(err, wire.ErrUnknownTopic) {
-			missing = append(missing, fmt.Errorf("%s topic %q: %w; create it first", role, topic, wire.ErrUnknownTopic))
+		if errors.Is(err, cluster.ErrUnknownTopic) {
+			missing = append(missing, fmt.Errorf("%s topic %q: %w; create it first", role, topic, cluster.ErrUnknownTopic))
 			return nil
 		}
 		return err
@@ -116,7 +117,7 @@ func InternalNames(ctx context.Context, admin kafka.Admin, g *graph.Graph, appli
 	partitions := map[string]int32{}
 	for _, topic := range g.Inputs() {
 		info, err := admin.Identify(ctx, topic)
-		if err != nil && !errors.Is(err, wire.ErrUnknownTopic) {
+		if err != nil && !errors.Is(err, cluster.ErrUnknownTopic) {
 			return nil, err
 		}
 		partitions[topic] = max(info.Partitions, 1)
@@ -146,7 +147,7 @@ func required(topic graph.InternalTopic) map[string]string {
 
 func ensure(ctx context.Context, cfg Config, want graph.InternalTopic, inputs map[string]int32, listed manifest.Manifest) (wire.TopicInfo, error) {
 	topic, err := cfg.Admin.Describe(ctx, want.Name)
-	if errors.Is(err, wire.ErrUnknownTopic) {
+	if errors.Is(err, cluster.ErrUnknownTopic) {
 		if err = create(ctx, cfg, want); err == nil {
 			topic, err = cfg.Admin.Describe(ctx, want.Name)
 		}
@@ -204,7 +205,7 @@ func create(ctx context.Context, cfg Config, topic graph.InternalTopic) error {
 	if err == nil {
 		cfg.Logger.Debug("created an internal topic", "topic", topic.Name, "partitions", topic.Partitions)
 	}
-	if errors.Is(err, kafka.ErrTopicExists) { // another instance was first
+	if errors.Is(err, cluster.ErrTopicExists) { // another instance was first
 		return nil
 	}
 	return err

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -11,6 +12,9 @@ import (
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/record"
 )
+
+// mostDecoded bounds the memory for one batch, which compression can make out of very little.
+const mostDecoded = 512 << 20
 
 var decompressor = kgo.DefaultDecompressor()
 
@@ -40,6 +44,9 @@ func Cut(data []byte) (b Batch, rest []byte, whole bool, err error) {
 	const smallestRecord = 7
 	if b.NumRecords < 0 || int(b.NumRecords) > len(b.Records)/smallestRecord {
 		return b, nil, false, errDamaged
+	}
+	if size := int64(len(b.Records)) + int64(b.NumRecords)*int64(unsafe.Sizeof(wire.Record{})); size > mostDecoded {
+		return b, nil, false, fmt.Errorf("the batch at offset %d takes %d MiB once decoded, over the limit of %d: have its producer write smaller ones", b.FirstOffset, size>>20, mostDecoded>>20)
 	}
 	return b, data[size:], true, nil
 }

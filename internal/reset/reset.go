@@ -12,10 +12,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/manifest"
 	"github.com/freshet-go/freshet/internal/static"
-	"github.com/freshet-go/freshet/internal/wire"
 )
 
 // Request says what to reset.
@@ -83,7 +83,7 @@ func Prepare(ctx context.Context, client *kafka.Client, r Request) (*Plan, error
 }
 
 func (r Request) excuses(err error, topic string) bool {
-	return errors.Is(err, kafka.ErrDenied) && slices.Contains(r.Unused, topic)
+	return errors.Is(err, cluster.ErrDenied) && slices.Contains(r.Unused, topic)
 }
 
 // consider adds a topic to the plan if it exists, and is this application's alone.
@@ -92,7 +92,7 @@ func (p *Plan) consider(ctx context.Context, topic string, listed manifest.Manif
 		return nil // the right to write a manifest is not the right to have any topic deleted
 	}
 	info, err := p.client.Identify(ctx, topic)
-	if errors.Is(err, wire.ErrUnknownTopic) {
+	if errors.Is(err, cluster.ErrUnknownTopic) {
 		return nil
 	}
 	if err != nil || !named && !listed.Lists(topic, info.ID) {
@@ -137,7 +137,7 @@ func (p *Plan) Lookalikes(ctx context.Context) (found []Lookalike, err error) {
 			continue
 		}
 		info, err := p.client.Identify(ctx, topic)
-		if errors.Is(err, wire.ErrUnknownTopic) {
+		if errors.Is(err, cluster.ErrUnknownTopic) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -178,7 +178,7 @@ func (p *Plan) Apply(ctx context.Context) error {
 		return err
 	}
 	for _, topic := range p.Topics {
-		if err := p.client.Delete(ctx, topic); err != nil && !errors.Is(err, wire.ErrUnknownTopic) {
+		if err := p.client.Delete(ctx, topic); err != nil && !errors.Is(err, cluster.ErrUnknownTopic) {
 			return fmt.Errorf("%w; the reset is half done, so repeat it before starting the application", err)
 		}
 	}

@@ -60,7 +60,7 @@ func (r *Restorer) CatchUp(ctx context.Context, s Store) error {
 // Follow keeps a standby current until ctx ends, and tells lag how far behind it is.
 func (r *Restorer) Follow(ctx context.Context, s Store, lag func(int64)) error {
 	return r.replay(ctx, s, func(ctx context.Context, s Store, at Progress) error {
-		return r.read(ctx, s, at, func(fetched wire.Fetched) (bool, error) {
+		return r.read(ctx, s, at, func(fetched wire.Fetched, _ int) (bool, error) {
 			lag(max(fetched.Stable-fetched.Next, 0))
 			return true, nil
 		})
@@ -78,7 +78,7 @@ func (r *Restorer) FollowInUse(ctx context.Context, s Store) error {
 				return err
 			}
 			from := Progress{TopicPartition: wire.TopicPartition{Topic: s.Topic, Partition: partition}, Next: at.Next}
-			return r.read(ctx, s, from, func(wire.Fetched) (bool, error) { return true, nil })
+			return r.read(ctx, s, from, func(wire.Fetched, int) (bool, error) { return true, nil })
 		})
 	}
 	return fmt.Errorf("following store %q: %w", s.Name, readers.Wait())
@@ -113,9 +113,9 @@ func (r *Restorer) readToEnd(ctx context.Context, s Store, at Progress) error {
 	if r.Report(at); at.Next >= at.End {
 		return s.Shard.Apply(at.Partition, nil, state.Checkpoint{Next: at.Next, Topic: s.TopicID})
 	}
-	err := r.read(ctx, s, at, func(fetched wire.Fetched) (bool, error) {
+	err := r.read(ctx, s, at, func(fetched wire.Fetched, records int) (bool, error) {
 		moved := fetched.Next > at.Next
-		at.Next, at.Records = min(fetched.Next, at.End), at.Records+int64(len(fetched.Records))
+		at.Next, at.Records = min(fetched.Next, at.End), at.Records+int64(records)
 		if fetched.High < at.End && at.Next < at.End {
 			// Either a new leader's high watermark lags, or the log was cut short.
 			extent, err := r.Admin.Extent(ctx, at.TopicPartition)
@@ -146,7 +146,7 @@ func (r *Restorer) readToEnd(ctx context.Context, s Store, at Progress) error {
 }
 
 // read applies one partition's fetches for as long as more says so.
-func (r *Restorer) read(ctx context.Context, s Store, from Progress, more func(wire.Fetched) (bool, error)) error {
+func (r *Restorer) read(ctx context.Context, s Store, from Progress, more func(last wire.Fetched, records int) (bool, error)) error {
 	wake := make(chan struct{}, 1)
 	feed := r.Fetcher.Open(from.TopicPartition, from.Next, wake)
 	defer feed.Close()
@@ -154,7 +154,7 @@ func (r *Restorer) read(ctx context.Context, s Store, from Progress, more func(w
 	defer r.reading.Add(-1)
 	const longestRun = time.Second // so that progress is seen, and kept if the task leaves
 	run, written := s.Shard.NewRun(from.Partition), time.Now()
-	for next := from.Next; ; {
+	for next, gathered := from.Next, 0; ; {
 		fetched, err := kafka.Await(ctx, feed, wake)
 		if err == nil {
 			err = run.Add(fetched.Records)
@@ -162,14 +162,15 @@ func (r *Restorer) read(ctx context.Context, s Store, from Progress, more func(w
 		if err != nil {
 			return err
 		}
-		if fetched.Recycle != nil {
-			fetched.Recycle() // only their number is used from here on
+		count := len(fetched.Records)
+		if gathered += count; fetched.Recycle != nil {
+			fetched.Recycle()
 		}
 		end := fetched.Stable
 		if from.End > next {
 			end = min(end, from.End)
 		}
-		if len(fetched.Records) > 0 && fetched.Next < end && run.Bytes() < r.RunBytes/int(r.reading.Load()) && time.Since(written) < longestRun {
+		if count > 0 && fetched.Next < end && run.Bytes() < r.RunBytes/int(r.reading.Load()) && time.Since(written) < longestRun {
 			continue // more is on its way, and one large write is faster than several
 		}
 		if written = time.Now(); fetched.Next > next {
@@ -178,9 +179,10 @@ func (r *Restorer) read(ctx context.Context, s Store, from Progress, more func(w
 				return err
 			}
 		}
-		if again, err := more(fetched); err != nil || !again {
+		if again, err := more(fetched, gathered); err != nil || !again {
 			return err
 		}
+		gathered = 0
 	}
 }
 

@@ -289,3 +289,15 @@ func TestALogThatKeepsMovingAwayIsAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestRecordsGatheredIntoOneWriteAreAllCounted(t *testing.T) {
+	r := newStore(t)
+	r.RunBytes = 1 << 20
+	r.script([]kafka.Extent{{High: 3}}, []wire.Fetched{
+		{Records: entries("a=1", "b=1"), Next: 2, Stable: 3, High: 3},
+		{Records: entries("a=2"), Next: 3, Stable: 3, High: 3},
+	})
+	if r.restores(map[string]string{"a": "2", "b": "1"}, 0); r.last.Records != 3 {
+		t.Errorf("%d records were counted", r.last.Records)
+	}
+}

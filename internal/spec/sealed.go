@@ -3,10 +3,13 @@
 package spec
 
 // Sealed hides a value inside the public type that embeds it.
-type Sealed[T any] struct{ content T }
+type Sealed[T any] struct {
+	_       [0]func() // not comparable, so that it can come to hold anything
+	content T
+}
 
 // Seal hides content.
-func Seal[T any](content T) Sealed[T] { return Sealed[T]{content} }
+func Seal[T any](content T) Sealed[T] { return Sealed[T]{content: content} }
 
 func (s Sealed[T]) open() T { return s.content }
 

@@ -3,6 +3,7 @@ package state
 import (
 	"math"
 	"reflect"
+	"strings"
 	"unsafe"
 
 	"github.com/freshet-go/freshet/internal/undo"
@@ -40,6 +41,20 @@ type Entry[V any] struct {
 	passed bool
 }
 
+// newEntry keeps a short key beside its entry, in one allocation.
+func newEntry[V any](key string) *Entry[V] {
+	const short = 24
+	if len(key) > short {
+		return &Entry[V]{key: strings.Clone(key)}
+	}
+	both := new(struct {
+		Entry[V]
+		room [short]byte
+	})
+	both.key = borrowed(both.room[:copy(both.room[:], key)])
+	return &both.Entry
+}
+
 // Key returns the entry's ordered key.
 func (e *Entry[V]) Key() string { return e.key }
 
@@ -51,7 +66,7 @@ type Cache[V any] struct {
 	disk   *Reader
 	trail  *undo.Trail[earlier[V]]
 
-	entries table[V]
+	entries hashTable[V]
 	dirty   []*Entry[V]
 	// ordered holds dirty[:sorted] and, if complete, every committed key too. It
 	// is filled only when a scan needs it.
@@ -89,7 +104,7 @@ func openCache[V any](config Config, space byte, s serde.Serde[V]) (*Cache[V], e
 		values:  values[V]{serde: s, ctx: serde.Context{Topic: config.Changelog}, store: config.Shard.spec.Name, flat: isFlat(reflect.TypeFor[V]())},
 		config:  config,
 		disk:    config.Shard.reader(space),
-		entries: newTable[V](),
+		entries: newHashTable[V](),
 	}
 	c.trail = undo.NewTrail(config.Journal, func(e *earlier[V]) {
 		e.entry.Value, e.entry.Time, e.entry.Present = e.value, e.time, e.present

@@ -254,3 +254,22 @@ func TestAStoreThatIsCachedWholeIsScannedWithoutTheBackend(t *testing.T) {
 		t.Errorf("got %q, after %d scans of the backend", got, disk.scans)
 	}
 }
+
+func TestPrefetchKeepsToItsBudgetWhenValuesAreLargerThanExpected(t *testing.T) {
+	const budget = 1 << 20
+	config := newConfig(KeyValue, budget)
+	records, keys := []wire.Record{{Key: []byte("z"), Value: []byte("small")}}, [][]byte{}
+	for n := range int64(100) {
+		keys = append(keys, AppendTime(nil, n))
+		records = append(records, wire.Record{Key: keys[n], Value: make([]byte, 100<<10)})
+	}
+	check(t, config.Shard.Apply(0, records, Checkpoint{}))
+	cache, err := OpenCache(config, serde.String())
+	check(t, err)
+	if check(t, cache.Prefetch(slices.Values(keys))); config.Budget.clean > budget || config.Budget.clean < budget/4 {
+		t.Errorf("%d bytes are cached, for a budget of %d", config.Budget.clean, budget)
+	}
+	if e, err := cache.Load(keys[99]); err != nil || len(e.Value) != 100<<10 {
+		t.Errorf("a key beyond the budget has %d bytes, %v", len(e.Value), err)
+	}
+}

@@ -18,8 +18,11 @@ func (c *Cache[V]) Room() int {
 	if c.uncached == 0 {
 		return 0
 	}
-	budget := c.config.Budget
-	return int(budget.cacheLimit / int64(2*len(budget.caches)) / int64(new(Entry[V]).sizeWith(c.typicalSize+len(c.ceiling))))
+	return int(c.prefetchBytes() / int64(new(Entry[V]).sizeWith(c.typicalSize+len(c.ceiling))))
+}
+
+func (c *Cache[V]) prefetchBytes() int64 {
+	return c.config.Budget.cacheLimit / int64(2*len(c.config.Budget.caches))
 }
 
 // Prefetch caches the entries of keys that are about to be used. Reading them
@@ -37,14 +40,14 @@ func (c *Cache[V]) Prefetch(keys iter.Seq[[]byte]) error {
 	slices.SortFunc(missing, func(a, b *Entry[V]) int { return strings.Compare(a.key, b.key) })
 
 	// Decoding waits until the backend is done, as a serde may take its time or panic.
-	found, err := c.disk.getSorted(len(missing), func(i int) string { return missing[i].key })
+	found, err := c.disk.getSorted(len(missing), func(i int) string { return missing[i].key }, c.prefetchBytes())
 	known := 0
 	defer func() {
 		for _, e := range missing[known:] {
-			c.drop(e) // Load will meet the same failure, with a record to name
+			c.drop(e) // Load will read it, and meet any failure with a record to name
 		}
 	}()
-	for ; err == nil && known < len(missing); known++ {
+	for ; err == nil && known < len(found); known++ {
 		e, stored := missing[known], found[known]
 		if e.lives = awaited; stored.payload == nil {
 			continue
@@ -56,13 +59,15 @@ func (c *Cache[V]) Prefetch(keys iter.Seq[[]byte]) error {
 		size := e.sizeWith(len(stored.payload))
 		c.charge(int64(size-e.size), 0)
 		c.uncached--
+		c.typicalSize += (len(stored.payload) - c.typicalSize) / 8
 		e.Value, e.Time, e.Present, e.logged, e.size = value, stored.time, true, true, size
 	}
 	return err
 }
 
 // getSorted reads count keys, which ascend. An absent one has a nil payload.
-func (r *Reader) getSorted(count int, key func(i int) string) ([]storedEntry, error) {
+// It returns fewer once their values pass limit bytes.
+func (r *Reader) getSorted(count int, key func(i int) string, limit int64) ([]storedEntry, error) {
 	if count == 0 {
 		return nil, nil
 	}
@@ -75,6 +80,10 @@ func (r *Reader) getSorted(count int, key func(i int) string) ([]storedEntry, er
 	}, func(i int, value []byte) {
 		if len(value) < 8 {
 			damage = r.damaged([]byte(key(i)))
+			return
+		}
+		if limit -= int64(len(value)); limit < 0 {
+			found = found[:min(i, len(found))]
 			return
 		}
 		found[i] = storedEntry{payload: arena.Copy(value[8:]), time: ReadTime(value)}

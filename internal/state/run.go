@@ -43,7 +43,11 @@ func (r *Run) Add(records []wire.Record) error {
 			payload, ok = bytes.CutPrefix(payload, privateFormat)
 		}
 		if !ok {
-			return fmt.Errorf("store %q cannot read partition %d offset %d of its changelog: %w", s.spec.Name, r.partition, rec.Offset, ErrForeign)
+			cause := ErrForeign
+			if s.spec.Private && len(rec.Value) > 1 && rec.Value[0] == privateFormat[0] && rec.Value[1] > privateFormat[1] {
+				cause = ErrNewer
+			}
+			return fmt.Errorf("store %q cannot read partition %d offset %d of its changelog: %w", s.spec.Name, r.partition, rec.Offset, cause)
 		}
 		var value, indexValue []byte
 		if rec.Value != nil {

@@ -20,7 +20,10 @@ type Spec struct {
 }
 
 // ErrForeign marks a changelog that does not hold the store that is asked of it.
-var ErrForeign = errors.New("it was written by another kind of store, by Kafka Streams or by a newer Freshet; give the operator a new name")
+var ErrForeign = errors.New("it was written by another kind of store or by Kafka Streams; give the operator a new name")
+
+// ErrNewer marks a format of a later version.
+var ErrNewer = errors.New("it was written by a newer Freshet; upgrade this instance")
 
 // BackendError is a failure of the storage itself, which no record is to blame for.
 type BackendError struct {

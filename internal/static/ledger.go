@@ -8,8 +8,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/manifest"
+	"github.com/freshet-go/freshet/internal/state"
 	"github.com/freshet-go/freshet/internal/wire"
 )
 
@@ -88,22 +90,6 @@ func ledgerOf(client *kafka.Client, application string) ledger {
 	return ledger{client, wire.TopicPartition{Topic: Topic(application)}, application}
 }
 
-func (l ledger) ensure(ctx context.Context, replicas int16) error {
-	const policy, compact = "cleanup.policy", "compact"
-	found, err := l.client.Describe(ctx, l.Topic)
-	if errors.Is(err, wire.ErrUnknownTopic) {
-		err = l.client.CreateToTheEnd(ctx, kafka.TopicSpec{Name: l.Topic, Partitions: 1, Replicas: replicas, Settings: map[string]string{policy: compact}})
-		if err != nil && !errors.Is(err, kafka.ErrTopicExists) {
-			return err
-		}
-		found, err = l.client.Describe(ctx, l.Topic)
-	}
-	if err == nil && found.Settings[policy] != compact {
-		return fmt.Errorf("topic %q has %s=%s, so the table would expire: set it to %s", l.Topic, policy, found.Settings[policy], compact)
-	}
-	return err
-}
-
 // enlist puts the topic in the application's manifest: once compacted, it may hold no other evidence of its owner.
 func (l ledger) enlist(ctx context.Context, replicas int16) error {
 	topic, err := l.client.Identify(ctx, l.Topic)
@@ -125,7 +111,9 @@ func (l ledger) read(ctx context.Context) (standing entries, err error) {
 			if rec.Value == nil {
 				continue
 			}
-			if json.Unmarshal(rec.Value, &e) != nil || e.Version != ledgerVersion {
+			if err := json.Unmarshal(rec.Value, &e); e.Version > ledgerVersion {
+				return fmt.Errorf("topic %q offset %d: %w", l.Topic, rec.Offset, state.ErrNewer)
+			} else if err != nil || e.Version != ledgerVersion {
 				return fmt.Errorf("topic %q offset %d %w: stop every instance and delete the topic", l.Topic, rec.Offset, ErrForeign)
 			}
 			standing = append(standing, e)
@@ -190,7 +178,7 @@ func (l ledger) evict(ctx context.Context, standing entries) error {
 func Undeploy(ctx context.Context, client *kafka.Client, application string) error {
 	l := ledgerOf(client, application)
 	standing, err := l.read(ctx)
-	if errors.Is(err, wire.ErrUnknownTopic) {
+	if errors.Is(err, cluster.ErrUnknownTopic) {
 		return nil
 	} else if err != nil {
 		return err

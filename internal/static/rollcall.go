@@ -7,14 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/internal/kafka"
-	"github.com/freshet-go/freshet/internal/wire"
 )
 
 // Deployed reports whether an application has a table. The error may match ErrForeign.
 func Deployed(ctx context.Context, client *kafka.Client, application string) (bool, error) {
 	standing, err := ledgerOf(client, application).read(ctx)
-	if errors.Is(err, wire.ErrUnknownTopic) {
+	if errors.Is(err, cluster.ErrUnknownTopic) {
 		return false, nil
 	}
 	return standing.table().Table != nil, err

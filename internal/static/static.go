@@ -104,7 +104,7 @@ func (a allocator) join(ctx context.Context) (tasks []int, err error) {
 
 // findOrStoreTable proposes a table if there is none. Of several proposals the oldest wins.
 func (a allocator) findOrStoreTable(ctx context.Context, topic string, partitions []int32) (entry, error) {
-	if err := a.ledger.ensure(ctx, a.Replicas); err != nil {
+	if err := a.ledger.client.EnsureCompacted(ctx, a.ledger.Topic, a.Replicas); err != nil {
 		return entry{}, err
 	}
 	for {

@@ -71,7 +71,7 @@ func newRig(t *testing.T) rig {
 	t.Cleanup(client.Close)
 	application := kafkatest.Name(t, "app")
 	r := rig{t, ledgerOf(client, application), application}
-	r.check(r.ensure(t.Context(), 0))
+	r.check(r.client.EnsureCompacted(t.Context(), r.Topic, 0))
 	r.check(r.add(t.Context(), entry{key: "table", Table: &table{Count: 2}}))
 	return r
 }

@@ -2,9 +2,12 @@ package task
 
 import (
 	"encoding/hex"
+	"errors"
 	"reflect"
 	"testing"
 
+	"github.com/freshet-go/freshet/internal/state"
+	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/record"
 )
 
@@ -65,5 +68,13 @@ func TestRetryTimesAreJavaBigIntegers(t *testing.T) {
 		if hex.EncodeToString(written) != want || read != n || !ok {
 			t.Errorf("%d is written as %x, want %s, and read as %d", n, written, want, read)
 		}
+	}
+}
+
+func TestClocksOfALaterVersionAreRefused(t *testing.T) {
+	tp := wire.TopicPartition{Topic: "in"}
+	_, err := New(Config{Offsets: map[wire.TopicPartition]wire.Offset{tp: {Metadata: metadata{0, map[string]int64{"freshet.2.counts/time": 1}}.encode()}}})
+	if !errors.Is(err, state.ErrNewer) {
+		t.Errorf("got %v", err)
 	}
 }

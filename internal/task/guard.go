@@ -10,22 +10,7 @@ import (
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/wire"
-	"github.com/freshet-go/freshet/partitioner"
 )
-
-// suspect is a placement that a topic's writers may be using.
-type suspect struct {
-	partitioner.Placement
-	constructor, users string
-}
-
-var suspects = []suspect{
-	{partitioner.ByMurmur2(), "ByMurmur2", "Java, franz-go"},
-	{partitioner.ByFNV1a(), "ByFNV1a", "sarama, goka"},
-	{partitioner.ByMaskedFNV1a(), "ByMaskedFNV1a", "sarama's reference partitioner"},
-	{partitioner.ByCRC32(), "ByCRC32", "librdkafka"},
-	{partitioner.ByJavaHashCode(), "ByJavaHashCode", "Spring Cloud Stream"},
-}
 
 // PlacementError says that a topic's keys are not where the topology expects them.
 type PlacementError struct{ message string }
@@ -39,7 +24,7 @@ type guard struct {
 	declared   codec.KeyPlacer
 
 	mu        sync.Mutex
-	fitting   []suspect
+	fitting   []codec.KnownPlacement
 	sampled   int
 	misplaced int64
 	// example locates the first misplaced record.
@@ -51,7 +36,7 @@ type guard struct {
 
 func newGuard(source *graph.Source, partitions int32) *guard {
 	return &guard{
-		topic: source.Topic, partitions: partitions, fitting: slices.Clone(suspects),
+		topic: source.Topic, partitions: partitions, fitting: slices.Clone(codec.KnownPlacements),
 		declared: codec.KeyPlacer{Placement: source.Placement, Suffix: source.WindowSuffix},
 	}
 }
@@ -75,7 +60,7 @@ func (g *guard) check(partition int32, rec *wire.Record) {
 		return
 	}
 	g.sampled++
-	g.fitting = slices.DeleteFunc(g.fitting, func(s suspect) bool {
+	g.fitting = slices.DeleteFunc(g.fitting, func(s codec.KnownPlacement) bool {
 		placer := codec.KeyPlacer{Placement: s.Placement, Suffix: g.declared.Suffix}
 		placed, hashed := placer.Hashed(rec.Key, g.partitions)
 		return hashed && placed != partition
@@ -106,7 +91,7 @@ func (g *guard) finding(now, patience int64) (err *PlacementError, first bool) {
 	}
 	var fits []string
 	for _, s := range g.fitting {
-		fits = append(fits, fmt.Sprintf("they fit %v (%s): add .WithPlacement(partitioner.%s()) to its consumed options", s.Placement, s.users, s.constructor))
+		fits = append(fits, fmt.Sprintf("they fit %v (%s): add .WithPlacement(partitioner.%s()) to its consumed options", s.Placement, s.Clients, s.Constructor))
 	}
 	return &PlacementError{message + strings.Join(fits, "; or ")}, first
 }

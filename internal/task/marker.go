@@ -58,7 +58,7 @@ func IsMarker(raw *wire.Record) bool {
 }
 
 func markerPayload(raw *wire.Record) ([]byte, bool) {
-	if raw.Key != nil || raw.Value != nil || len(raw.Headers) != 1 {
+	if raw.Key != nil || raw.Value != nil {
 		return nil, false
 	}
 	return raw.Headers.Last(markerHeader)

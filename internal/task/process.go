@@ -87,8 +87,8 @@ func (t *Task) next() (first *input, err error) {
 func (t *Task) load(in *input) (handled bool, err error) {
 	if in.prefetched <= 0 && in.stores != nil {
 		// Whatever else goes wrong here will again when its record's turn comes.
-		if outage, ok := errors.AsType[*state.BackendError](in.prefetch()); ok {
-			return true, outage
+		if blameless, ok := errors.AsType[*state.BackendError](in.prefetch()); ok {
+			return true, blameless
 		}
 	}
 	raw := &in.records[0]
@@ -172,9 +172,9 @@ func (t *Task) updateProgress() {
 func (t *Task) between(work func() error) (steps int, err error) {
 	t.env.Origin = flow.Origin{}
 	if err := t.env.Protect(work); err != nil {
-		failure, outage := t.takeBack(err)
-		if outage != nil {
-			return 0, outage
+		failure, blameless := t.takeBack(err)
+		if blameless != nil {
+			return 0, blameless
 		}
 		return 0, recordError(failure, flow.Source{Partition: t.env.Partition, Offset: -1})
 	}
@@ -186,23 +186,23 @@ func (t *Task) between(work func() error) (steps int, err error) {
 }
 
 // takeBack undoes the step that err ended.
-func (t *Task) takeBack(err error) (failure *flow.OperatorError, outage error) {
+func (t *Task) takeBack(err error) (failure *flow.OperatorError, blameless error) {
 	t.unsound = !t.env.Journal.Rollback(undo.Mark{}) || t.unsound
 	t.env.Journal.Settle()
-	failure, outage = t.env.Blame(err)
-	if wrapped, ok := errors.AsType[*flow.OutageError](outage); ok {
-		outage = wrapped.Err
+	failure, blameless = t.env.Blame(err)
+	if wrapped, ok := errors.AsType[*flow.OutageError](blameless); ok {
+		blameless = wrapped.Err
 	}
-	return failure, outage
+	return failure, blameless
 }
 
 // fail takes back what an input's first record did and applies the error policy to it.
 func (t *Task) fail(in *input, err error) error {
 	raw, policy := in.records[0], in.source.Policy
 	in.loaded = false
-	failure, outage := t.takeBack(err)
-	if outage == nil && !failure.Final && policy.Action != option.Fail {
-		if in.retries < len(policy.Delays) {
+	failure, blameless := t.takeBack(err)
+	if retrying := in.retries < len(policy.Delays); blameless == nil && !failure.Final && (retrying || policy.Action != option.Fail) {
+		if retrying {
 			err = t.retry(in, raw, failure)
 		} else {
 			err = t.env.Dispose(policy, failure, raw, firstSource(in, &raw))
@@ -212,10 +212,10 @@ func (t *Task) fail(in *input, err error) error {
 			t.settle()
 			return nil
 		}
-		failure, outage = t.takeBack(err)
+		failure, blameless = t.takeBack(err)
 	}
-	if outage != nil {
-		return outage
+	if blameless != nil {
+		return blameless
 	}
 	return recordError(failure, flow.Source{Topic: in.Topic, Partition: in.Partition, Offset: raw.Offset})
 }

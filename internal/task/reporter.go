@@ -92,5 +92,5 @@ func (r *Reporter) warn(topic, message string) {
 	r.logger.Warn(message, "topic", topic)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.stats.Warnings = append(r.stats.Warnings, message)
+	r.stats.Warnings = append(r.stats.Warnings, Warning{topic, message})
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/big"
 	"slices"
+	"strings"
 
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/wire"
@@ -19,6 +20,9 @@ const (
 	partitionHeader = "kafka_original-partition"
 	offsetHeader    = "kafka_original-offset"
 )
+
+// laterRetryHeaders starts the names of any that a later version adds.
+const laterRetryHeaders = "freshet.retry."
 
 var retryHeaders = []string{dueHeader, firstTimeHeader, attemptsHeader, topicHeader, partitionHeader, offsetHeader}
 
@@ -52,7 +56,9 @@ func (t *Task) retry(in *input, raw wire.Record, failure *flow.OperatorError) er
 // withoutRetryHeaders returns a retried record as it was first read, and when it is due.
 func withoutRetryHeaders(raw *wire.Record) (original *wire.Record, due int64) {
 	original = new(*raw)
-	original.Headers = slices.DeleteFunc(slices.Clone(raw.Headers), func(h record.Header) bool { return slices.Contains(retryHeaders, h.Key) })
+	original.Headers = slices.DeleteFunc(slices.Clone(raw.Headers), func(h record.Header) bool {
+		return slices.Contains(retryHeaders, h.Key) || strings.HasPrefix(h.Key, laterRetryHeaders)
+	})
 	if first, ok := integerHeader(raw.Headers, firstTimeHeader); ok {
 		original.Time = first
 	}

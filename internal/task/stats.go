@@ -28,8 +28,11 @@ type Stats struct {
 	Reached map[*graph.Node]int64
 	// Inputs holds each partition that has been read here.
 	Inputs   map[wire.TopicPartition]Position
-	Warnings []string
+	Warnings []Warning
 }
+
+// Warning is a mistake found in a topic.
+type Warning struct{ Topic, Message string }
 
 // Position is how far an input has been processed.
 type Position struct {

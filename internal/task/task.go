@@ -73,6 +73,9 @@ type Task struct {
 func New(config Config) (*Task, error) {
 	t := &Task{config: config}
 	committed, streamTime := t.readMetadata()
+	if err := flow.CheckCounters(committed); err != nil {
+		return nil, err
+	}
 	t.env = flow.NewEnv(flow.Setup{
 		Context: config.Context, Application: config.Plan.Application, Partition: config.ID.Partition,
 		Stores: config.Stores, Budget: config.Budget, Topics: config.Topics,

@@ -239,7 +239,7 @@ func TestClosingMoreWindowsThanTheBudgetHoldsResumesAcrossRestarts(t *testing.T)
 	for _, retention := range []time.Duration{0, time.Hour} {
 		config := configure(t, func(b *stream.Builder) {
 			b.Stream("in", texts).GroupByKey().WindowedBy(window.Tumbling(time.Minute)).EmitFinal().
-				Reduce(concatenate, materialized.As("windows", text).WithRetention(retention)).ToStream().To("out")
+				Reduce(concatenate, materialized.As("windows", text).KeepAfterClose(retention)).ToStream().To("out")
 		})
 		const keys = 3000
 		var records []string

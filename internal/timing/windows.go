@@ -23,6 +23,14 @@ const (
 // Time converts milliseconds to a UTC time, which compares with ==.
 func Time(millis int64) time.Time { return time.UnixMilli(millis).UTC() }
 
+// Until converts the end of a range, where the zero time is no end.
+func Until(t time.Time) int64 {
+	if t.IsZero() {
+		return Never
+	}
+	return t.UnixMilli()
+}
+
 // Kind is a way to cut time.
 type Kind uint8
 
@@ -115,7 +123,8 @@ func (w *Windows) Reach() int64 {
 	}
 }
 
-// Shape describes everything that decides which records share a window.
+// Shape describes everything that decides which records share a window. Its
+// hash is stored, so its wording cannot change.
 func (w Windows) Shape() string {
 	size := time.Duration(w.Size) * time.Millisecond
 	switch w.Kind {
@@ -149,7 +158,8 @@ type Join struct {
 	Err                        error
 }
 
-// Shape describes everything that decides which records match.
+// Shape describes everything that decides which records match. Its hash is
+// stored, so its wording cannot change.
 func (j Join) Shape() string {
 	return fmt.Sprintf("%v before to %v after", time.Duration(j.Before)*time.Millisecond, time.Duration(j.After)*time.Millisecond)
 }

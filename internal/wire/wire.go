@@ -3,7 +3,6 @@
 package wire
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/freshet-go/freshet/record"
@@ -89,7 +88,3 @@ type TopicInfo struct {
 	// Compacted topics refuse keyless records.
 	Compacted bool
 }
-
-// ErrUnknownTopic marks a topic that does not exist, as opposed to one that
-// cannot be reached just now.
-var ErrUnknownTopic = errors.New("the topic does not exist")

@@ -28,7 +28,7 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 type Config struct {
 	// Queries limits the stores in which keys can be looked up, and says how to
 	// reach the instances that have the other keys.
-	Queries engine.Queries
+	Queries engine.QueryConfig
 	// NoLookup turns the key lookup off, so that no stored value is served.
 	NoLookup bool
 }

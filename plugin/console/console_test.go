@@ -65,7 +65,7 @@ func TestWritesAndUnknownFilesAreRefused(t *testing.T) {
 }
 
 func TestOnlyTheStoresNamedCanBeLookedUp(t *testing.T) {
-	page := newConsole(t, console.Config{Queries: engine.Queries{Stores: []string{"counts"}}})
+	page := newConsole(t, console.Config{Queries: engine.QueryConfig{Stores: []string{"counts"}}})
 	if list := expect(t, page, "GET", "/?store=", 200, "counts").Body.String(); strings.Contains(list, "addresses") {
 		t.Errorf("the stores are %s", list)
 	}
@@ -77,7 +77,7 @@ func TestOnlyTheStoresNamedCanBeLookedUp(t *testing.T) {
 	expect(t, off, "GET", "/?store=counts&key=a", 403, "turned off")
 	expect(t, off, "GET", "/?stats", 200, `"Lookup":false`)
 
-	if _, err := console.New(newApp(), console.Config{Queries: engine.Queries{Stores: []string{"typo"}}}); err == nil || !strings.Contains(err.Error(), `"typo"`) {
+	if _, err := console.New(newApp(), console.Config{Queries: engine.QueryConfig{Stores: []string{"typo"}}}); err == nil || !strings.Contains(err.Error(), `"typo"`) {
 		t.Errorf("an unknown store gave %v", err)
 	}
 }

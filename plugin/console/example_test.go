@@ -44,7 +44,7 @@ func requirePassword(password string, next http.Handler) http.Handler {
 func ExampleNew() {
 	app, mux, password := newApp(), http.NewServeMux(), "from a secret store"
 
-	page, err := console.New(app, console.Config{Queries: engine.Queries{Stores: []string{"counts"}}})
+	page, err := console.New(app, console.Config{Queries: engine.QueryConfig{Stores: []string{"counts"}}})
 	if err != nil {
 		log.Fatal(err)
 	}

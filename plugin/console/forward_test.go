@@ -59,7 +59,7 @@ func TestLookupReachesAnotherInstanceWithTheUsersPassword(t *testing.T) {
 			ApplicationID: id, Brokers: brokers, StateDir: t.TempDir(), QueryURL: server.URL + "/state/", Logger: slog.New(slog.DiscardHandler),
 		})
 		must(err)
-		queries, err := app.QueryHandler(engine.Queries{})
+		queries, err := app.QueryHandler(engine.QueryConfig{})
 		must(err)
 		mux.Handle("/state/", queries)
 		running.Go(func() {
@@ -75,7 +75,7 @@ func TestLookupReachesAnotherInstanceWithTheUsersPassword(t *testing.T) {
 	})
 
 	var transport countingTransport
-	page, err := console.New(apps[0], console.Config{Queries: engine.Queries{Transport: &transport}})
+	page, err := console.New(apps[0], console.Config{Queries: engine.QueryConfig{Transport: &transport}})
 	must(err)
 	for n := range 8 {
 		key := fmt.Sprint("key-", n)

@@ -69,7 +69,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func (c *collector) collectTask(s scrape, task engine.Task) {
+func (c *collector) collectTask(s scrape, task engine.TaskStats) {
 	subtopology, partition := strconv.Itoa(task.Subtopology), strconv.Itoa(int(task.Partition))
 	if task.Standby {
 		s.gauge(c.taskReady, oneIf(task.Ready), subtopology, partition, "standby")

@@ -40,13 +40,13 @@ func busy() engine.Stats {
 	return engine.Stats{
 		ApplicationID: "app", State: engine.Restoring,
 		Processed: 11, Written: 12, Retried: 13, Misplaced: 14, CacheHits: 15, CacheMisses: 16, Aborts: 17, Rebalances: 18, Restored: 19,
-		Dropped: map[record.DropReason]int64{record.DropLate: 20}, Warnings: []string{"one", "two"},
+		Dropped: map[record.DropReason]int64{record.DropLate: 20}, Warnings: []engine.Warning{{Message: "one"}, {Message: "two"}},
 		Commits:  engine.Latency{Count: 5, Total: 1500 * time.Millisecond, Buckets: []engine.Bucket{{UpTo: 10 * time.Millisecond, Count: 3}}},
-		Restores: []engine.Restore{{Store: "s", Partition: 2, From: 100, Next: 130, End: 200}},
-		Tasks: []engine.Task{
-			{Partition: 1, Ready: true, Inputs: []engine.Input{{Topic: "in", Lag: 21, EventTime: time.UnixMilli(22_500), Delay: 250 * time.Millisecond}}},
-			{Partition: 2, Inputs: []engine.Input{{Topic: "in", Lag: 23}}},
-			{Subtopology: 1, Partition: 3, Standby: true, Lag: 24, Inputs: []engine.Input{{Topic: "other"}}},
+		Restores: []engine.RestoreProgress{{Store: "s", Partition: 2, From: 100, Next: 130, End: 200}},
+		Tasks: []engine.TaskStats{
+			{Partition: 1, Ready: true, Inputs: []engine.InputStats{{Topic: "in", Lag: 21, EventTime: time.UnixMilli(22_500), Delay: 250 * time.Millisecond}}},
+			{Partition: 2, Inputs: []engine.InputStats{{Topic: "in", Lag: 23}}},
+			{Subtopology: 1, Partition: 3, Standby: true, Lag: 24, Inputs: []engine.InputStats{{Topic: "other"}}},
 		},
 	}
 }

@@ -31,7 +31,7 @@ type Config struct {
 	Normalize bool
 }
 
-// Use is a schema and the place where it is written. It may gain fields.
+// Use is a schema and the place where it is written.
 type Use struct {
 	// Topic is the topic written; for a store, its changelog.
 	Topic string

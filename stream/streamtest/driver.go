@@ -28,7 +28,7 @@ type Config struct {
 	TopicPartitions map[string]int32
 	// Start is what the wall clock shows until it is advanced. The default is the real time.
 	Start time.Time
-	// ManualCommit commits only on Commit, Restart and Finish, or when a
+	// ManualCommit commits only on Commit, Restart and CloseWindows, or when a
 	// repartition's progress or a retry needs it. State is then handled as the
 	// engine handles it, and encoded only at a commit. By default each record is
 	// committed, and all state goes through its serde.
@@ -99,8 +99,8 @@ func (d *Driver) do(work func() error) {
 	}
 }
 
-// Now returns the wall clock.
-func (d *Driver) Now() time.Time { return timing.Time(d.now) }
+// WallTime returns the wall clock.
+func (d *Driver) WallTime() time.Time { return timing.Time(d.now) }
 
 // AdvanceWallClock moves the wall clock on and does what has fallen due:
 // punctuation, retries and the closing of idle windows.
@@ -136,9 +136,9 @@ func (d *Driver) Restart() {
 	d.do(func() error { return d.reopen(nil) })
 }
 
-// Finish does what the end of a bounded run does with its windows closed: every
+// CloseWindows does what the end of a bounded run does with its windows closed: every
 // open window and buffer is released. Later records for those windows are late.
-func (d *Driver) Finish() {
+func (d *Driver) CloseWindows() {
 	d.paused = false
 	d.do(func() error {
 		if err := d.reopen(&task.Bound{Ends: d.topics.ends(), CloseWindows: true}); err != nil {
@@ -154,7 +154,7 @@ func (d *Driver) Close() {
 	d.do(func() error { return errors.New("the driver is closed") })
 }
 
-// Stats counts what the committed work has done. It may gain fields.
+// Stats counts what the committed work has done.
 type Stats struct {
 	// Processed counts the records that were read and did not fail, those of internal topics included.
 	Processed int64

@@ -55,7 +55,7 @@ func (in *Input[K, V]) PipeRecord(rec record.Record[K, V]) {
 	d := in.driver
 	d.do(func() error {
 		if rec.Time.IsZero() {
-			rec.Time = d.Now()
+			rec.Time = d.WallTime()
 		}
 		raw, err := in.serdes.Encode(new(codec.Arena), in.topic, rec)
 		if err != nil {
@@ -70,14 +70,6 @@ func (in *Input[K, V]) PipeRecord(rec record.Record[K, V]) {
 		}
 		return d.settle()
 	})
-}
-
-// Record is a record with its place in a topic or store.
-type Record[K, V any] struct {
-	record.Record[K, V]
-	Partition int32
-	// Offset is -1 in a store.
-	Offset int64
 }
 
 // Output reads a topic.
@@ -104,11 +96,11 @@ func (d *Driver) Output[K, V any](topic string, key serde.Serde[K], value serde.
 
 // Read returns the records written since the last Read, each partition's in
 // order. If the driver has stopped, it returns them with the reason.
-func (out *Output[K, V]) Read() ([]Record[K, V], error) {
+func (out *Output[K, V]) Read() ([]record.Located[K, V], error) {
 	if needSerdes(out.topic, out.serdes.Key, out.serdes.Value) != nil {
 		return nil, out.driver.err
 	}
-	var records []Record[K, V]
+	var records []record.Located[K, V]
 	logs := out.driver.topics
 	for _, partition := range logs.written[out.topic][out.read:] {
 		raw := &logs.logs[wire.TopicPartition{Topic: out.topic, Partition: partition}][out.next[partition]]
@@ -121,7 +113,7 @@ func (out *Output[K, V]) Read() ([]Record[K, V], error) {
 		if err != nil {
 			return records, fmt.Errorf("topic %q partition %d offset %d: %w", out.topic, partition, raw.Offset, err)
 		}
-		records = append(records, Record[K, V]{rec, partition, raw.Offset})
+		records = append(records, record.Located[K, V]{Record: rec, Partition: partition, Offset: raw.Offset})
 	}
 	return records, out.driver.err
 }

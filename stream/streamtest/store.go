@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/query"
+	"github.com/freshet-go/freshet/record"
 )
 
 // Store reads a store's committed entries.
@@ -36,19 +37,19 @@ func (d *Driver) Store[K, V any](name string) *Store[K, V] {
 }
 
 // All returns every entry, partition by partition. A versioned store gives
-// every version that it still has, each key's oldest first.
-func (s *Store[K, V]) All() ([]Record[K, V], error) {
+// every version that it still has, each key's oldest first. Offsets are -1.
+func (s *Store[K, V]) All() ([]record.Located[K, V], error) {
 	d := s.driver
 	if s.store == nil {
 		return nil, d.err
 	}
-	var records []Record[K, V]
+	var records []record.Located[K, V]
 	for _, partition := range s.store.Partitions(d.plan) {
 		for e, err := range s.store.All(d.stores.Shard(s.store.Spec, partition)) {
 			if err != nil {
 				return records, err
 			}
-			records = append(records, Record[K, V]{query.Record[K, V](e), partition, -1})
+			records = append(records, record.Located[K, V]{Record: query.Record[K, V](e), Partition: partition, Offset: -1})
 		}
 	}
 	return records, d.err

@@ -55,7 +55,7 @@ func TestConsoleFollowsARunningApplication(t *testing.T) {
 	builder := stream.NewBuilder()
 	grouped := builder.Stream(amounts.Name(), consumed.With(serde.String(), serde.Int64())).GroupByKey()
 	grouped.WindowedBy(window.Tumbling(time.Minute)).Aggregate(func(sum total, n int64) total { return total{sum.Count + 1, sum.Sum + n} },
-		materialized.As("minutes", serde.JSON[total]()).WithRetention(time.Hour))
+		materialized.As("minutes", serde.JSON[total]()).KeepAfterClose(time.Hour))
 	grouped.WindowedBySession(window.Session(90 * time.Second).Grace(time.Hour)).Count("visits")
 	grouped.Reduce(func(_, latest int64) int64 { return latest }, "latest")
 	builder.Table(notes.Name(), consumed.With(serde.String(), serde.String()), "notes")

@@ -115,7 +115,7 @@ func TestRestoresShowAndThePageOutlastsAnOutage(t *testing.T) {
 			page.ServeHTTP(response, r)
 			var snapshot map[string]any
 			if err := errors.Join(json.Unmarshal(response.Body.Bytes(), &snapshot), json.Unmarshal(fmt.Appendf(nil, `{
-				"State": "restoring", "Warnings": [%q],
+				"State": "restoring", "Warnings": [{"Message": %q}],
 				"Tasks": [
 					{"Subtopology": 0, "Partition": 1, "Lag": 1234, "Inputs": [{"Topic": "orders", "Lag": 1234, "EventTime": null}]},
 					{"Subtopology": 0, "Partition": 2, "Lag": 70, "Standby": true, "Ready": true, "Inputs": [{"Topic": "orders"}]}],

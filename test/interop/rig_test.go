@@ -12,6 +12,7 @@ import (
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/kafkatest"
 	"github.com/freshet-go/freshet/internal/wire"
+	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
 	"github.com/freshet-go/freshet/stream"
 	"github.com/freshet-go/freshet/topic"
@@ -108,7 +109,7 @@ func (r *rig) unread(name string) (count int) {
 	return count
 }
 
-func (r *rig) read[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) (records []topic.Record[K, V]) {
+func (r *rig) read[K, V any](name string, keys serde.Serde[K], values serde.Serde[V]) (records []record.Located[K, V]) {
 	r.Helper()
 	for rec, err := range r.client.Topic(name, keys, values).Read(r.ctx) {
 		r.check(err)

@@ -37,7 +37,7 @@ func TestRetriesCrossRebalancesAndRestartsAndEndInADeadLetter(t *testing.T) {
 	const partitions = 2
 	r, wall := newRig(t, partitions), newClock()
 	dead, began := r.create("dead", 1), wall.now()
-	policy := processor.Retry(processor.ExponentialDelays(2, time.Minute, 5, time.Hour), dead.Name())
+	policy := processor.Retry(processor.ExponentialDelays(2, time.Minute, 5, time.Hour), processor.DeadLetter(dead.Name()))
 	b := stream.NewBuilder()
 	b.Stream(r.in.Name(), consumed.With(text, text).WithErrorPolicy(policy)).
 		TryMapValues(func(_ context.Context, _, value string) (string, error) {

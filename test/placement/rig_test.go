@@ -81,7 +81,7 @@ func (r *rig) writeTo(to textTopic, partition int32, records ...textRecord) {
 	r.check(to.WithStreamPartitioner(there).Write(r.patiently(), records...))
 }
 
-func (r *rig) read(from textTopic) (records []topic.Record[string, string]) {
+func (r *rig) read(from textTopic) (records []record.Located[string, string]) {
 	r.Helper()
 	for rec, err := range from.Read(r.patiently()) {
 		r.check(err)
@@ -91,7 +91,7 @@ func (r *rig) read(from textTopic) (records []topic.Record[string, string]) {
 }
 
 // await returns a topic's records once it has count, and fails if it has more.
-func (r *rig) await(from textTopic, count int) (records []topic.Record[string, string]) {
+func (r *rig) await(from textTopic, count int) (records []record.Located[string, string]) {
 	r.Helper()
 	seen := 0
 	for _, err := range from.Follow(r.patiently()) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/freshet-go/freshet/cluster"
 	"github.com/freshet-go/freshet/consumed"
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/kafkatest"
@@ -189,7 +190,7 @@ func TestStaticUndeployLetsTheCountChangeAndKeepsOffsets(t *testing.T) {
 	}
 	r.check(operator.Undeploy(r.patiently()))
 	r.check(operator.Reset(r.patiently()))
-	if _, err := r.admin.Identify(r.patiently(), r.id+"-allocation"); !errors.Is(err, wire.ErrUnknownTopic) {
+	if _, err := r.admin.Identify(r.patiently(), r.id+"-allocation"); !errors.Is(err, cluster.ErrUnknownTopic) {
 		t.Errorf("the table's topic after Reset: %v", err)
 	}
 }

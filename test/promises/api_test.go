@@ -26,11 +26,12 @@ func TestTheAPIIsAsReleased(t *testing.T) {
 		}
 	}
 	foreign := regexp.MustCompile(`internal/|\b(sarama|kgo|kmsg|kfake|sr|pebble)\.`)
+	escapeHatch := regexp.MustCompile(`^(engine: field Config|plugin/goka: field Options)\.Sarama `)
 	for _, line := range present {
 		if !*recording && !slices.Contains(released, line) {
 			t.Errorf("new, and for good once released; if that is meant, run this test with -record:\n\t%s", line)
 		}
-		if foreign.MatchString(line) && !strings.HasPrefix(line, "engine: field Config.Sarama ") {
+		if foreign.MatchString(line) && !escapeHatch.MatchString(line) {
 			t.Errorf("shows an internal type or a client's:\n\t%s", line)
 		}
 	}

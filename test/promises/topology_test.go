@@ -79,7 +79,7 @@ func everyKind(t *testing.T, succeed func() bool) *stream.Topology {
 	}, window.Around(time.Minute, time.Minute), "pairs"), "stream join")
 	emit(rows.JoinForeignKey(b.Table("parents", from, "parents"), func(parent string) (string, bool) { return parent, true }, join, "families").ToStream(), "foreign key")
 
-	emit(b.Stream("jobs", from.WithErrorPolicy(processor.Retry([]time.Duration{time.Hour}, "out"))).
+	emit(b.Stream("jobs", from.WithErrorPolicy(processor.Retry([]time.Duration{time.Hour}, processor.DeadLetter("out")))).
 		TryMapValues(func(_ context.Context, _, job string) (string, error) {
 			if !succeed() {
 				return "", errors.New("not yet")
@@ -105,10 +105,10 @@ func processEveryKind(events stream.Stream[string, string]) {
 		return func(r texts) error {
 			return errors.Join(
 				values.Put(r.Key+r.Value, r.Value), windows.Put(r.Key, r.Time, r.Value),
-				sessions.Put(window.Key[string]{Key: r.Key, Start: r.Time, End: r.Time}, r.Value), versions.Put(r.Key, r.Value, r.Time),
+				sessions.Put(window.Key[string]{Key: r.Key, Start: r.Time, End: r.Time}, r.Value), versions.Put(r.Key, r.Time, r.Value),
 				forward(c, "own values", values.All(processor.Ascending)),
-				forward(c, "own windows", windows.All(start, end, processor.Ascending)),
-				forward(c, "own sessions", sessions.All(start, end, processor.Ascending)),
+				forward(c, "own windows", windows.Between(start, end, processor.Ascending)),
+				forward(c, "own sessions", sessions.Between(start, end, processor.Ascending)),
 				forward(c, "own versions", versions.History(r.Key, start, end, processor.Ascending)))
 		}, nil
 	}, values, windows, sessions, versions).To("out", produced.With(text, text))

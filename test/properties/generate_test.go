@@ -104,7 +104,7 @@ const idleTimeout = time.Hour
 // end closes every window, by ending the run or else by an idle timeout for each stage.
 func (r *rig) end(t *rapid.T, stages int) {
 	if rapid.Bool().Draw(t, "finish") {
-		r.Finish()
+		r.CloseWindows()
 		return
 	}
 	for range stages {

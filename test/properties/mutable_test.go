@@ -71,7 +71,7 @@ func everyOperator(left, right textStream) {
 	describe("latest", totals.EmitLatest())
 	describe("limited", totals.Suppress("limited", stream.UntilTimeLimit(ms(9)).MaxRecords(2)))
 	describe("hopping", hopping.Aggregate((*tally).add, tallyStore("hopping")).Suppress("held", stream.UntilWindowCloses()))
-	describe("final", hopping.EmitFinal().Aggregate((*tally).add, tallyStore("final").WithRetention(ms(9))))
+	describe("final", hopping.EmitFinal().Aggregate((*tally).add, tallyStore("final").KeepAfterClose(ms(9))))
 	describe("sliding", grouped.WindowedBy(window.Sliding(ms(6)).Grace(ms(4))).Aggregate((*tally).add, tallyStore("sliding")))
 	describe("sessions", sessions.Aggregate((*tally).add, (*tally).merge, tallyStore("sessions")))
 	describe("final sessions", sessions.EmitFinal().Aggregate((*tally).add, (*tally).merge, tallyStore("final-sessions")))
@@ -92,7 +92,7 @@ func TestSkippedRecordLeavesNothingBehind(t *testing.T) {
 			failure[e.Value] = failing[i]
 		}
 		define := func(b *stream.Builder) {
-			b.OnError(processor.Skip())
+			b.SetErrorPolicy(processor.Skip())
 			left, right := b.Stream("left", fromText), b.Stream("right", fromText)
 			everyOperator(left, right)
 			// Added last, so that all the others have had the record.
@@ -116,8 +116,8 @@ func TestSkippedRecordLeavesNothingBehind(t *testing.T) {
 				failures++
 			}
 		}
-		with.Finish()
-		without.Finish()
+		with.CloseWindows()
+		without.CloseWindows()
 		same(t, "output", without.read("out"), with.read("out"))
 		drops := with.Stats().Dropped
 		same(t, "records skipped", failures, drops[record.DropSkipped])
@@ -132,8 +132,8 @@ func TestFinalResultThatFailsIsSkippedAlone(t *testing.T) {
 		events, retention := w.input.draw(t), w.drawRetention(t)
 		refused := func(res result) bool { return strings.Contains(res.Value, "z") }
 		r := start(t, drawConfig(t, 1), func(b *stream.Builder) {
-			b.OnError(processor.Skip())
-			finals, _ := w.fold(b.Stream("in", fromText), true, textStore("finals").WithRetention(ms(retention)))
+			b.SetErrorPolicy(processor.Skip())
+			finals, _ := w.fold(b.Stream("in", fromText), true, textStore("finals").KeepAfterClose(ms(retention)))
 			writeWindows(finals, "out")
 			finals.ToStream().ForEach(func(_ window.Key[string], value string) {
 				if refused(result{Value: value}) {
@@ -142,7 +142,7 @@ func TestFinalResultThatFailsIsSkippedAlone(t *testing.T) {
 			})
 		})
 		r.pipeUnevenly(t, events)
-		r.Finish()
+		r.CloseWindows()
 		same(t, "results", slices.DeleteFunc(w.model.finalsOf(events), refused), r.read("out"))
 	})
 }
@@ -161,8 +161,8 @@ func sameAsEncodedAtEachRecord(t *rapid.T, events []event, define func(*stream.B
 		cached.disturb(t)
 		encoded.pipe(e)
 	}
-	cached.Finish()
-	encoded.Finish()
+	cached.CloseWindows()
+	encoded.CloseWindows()
 	want, got := encoded.read("out"), cached.read("out")
 	same(t, "the last updates", rowsOf(sortedByKey(want)), rowsOf(sortedByKey(got)))
 	isLatest := func(res result) bool { return strings.HasPrefix(res.Key, "latest") }

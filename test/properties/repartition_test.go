@@ -93,7 +93,7 @@ func TestOrderedBacklogLosesNothingWithoutGrace(t *testing.T) {
 	r.Resume()
 	r.Commit()
 	early := r.read("out")
-	r.Finish()
+	r.CloseWindows()
 	want := fixedModel(0, hoppingWindows(10, 10)).finalsOf(keyedByTag(events))
 	same(t, "results", members(want), members(append(early, r.read("out")...)))
 	same(t, "drops", []record.DropReason{}, slices.Collect(maps.Keys(r.Stats().Dropped)))

@@ -114,7 +114,7 @@ func TestStreamJoinAgreesWithModelWithinGrace(t *testing.T) {
 			r.disturb(t)
 			same(t, e, sorted(j.step(e)), sorted(r.read("out")))
 		}
-		r.Finish()
+		r.CloseWindows()
 		same(t, "at the end", sorted(j.advance(math.MaxInt64)), sorted(r.read("out")))
 	})
 }
@@ -141,8 +141,8 @@ func TestLateRecordsInStreamJoinAreNeitherLostNorRepeated(t *testing.T) {
 			r.disturb(t)
 		}
 		calm.pipe(events...)
-		r.Finish()
-		calm.Finish()
+		r.CloseWindows()
+		calm.CloseWindows()
 		got := r.read("out")
 		same(t, "with and without restarts", calm.read("out"), got)
 		same(t, "without repeats", slices.Compact(sorted(got)), sorted(got))

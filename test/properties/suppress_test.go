@@ -39,7 +39,7 @@ func TestTimeLimitAgreesWithModel(t *testing.T) {
 			held[e.Key], clock = result{e.Key, e.Value, e.Time}, max(clock, e.Time)
 			same(t, e, release(), r.read("out"))
 		}
-		r.Finish()
+		r.CloseWindows()
 		clock = math.MaxInt64
 		same(t, "at the end", release(), r.read("out"))
 	})

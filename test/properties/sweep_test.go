@@ -23,7 +23,7 @@ func TestLongSweepReleasesEachResultOnce(t *testing.T) {
 	t.Parallel()
 	byWindow := func(definition windowing, retention time.Duration, final bool) func(textStream) textStream {
 		return func(in textStream) textStream {
-			table, _ := definition.fold(in, final, textStore("windows").WithRetention(retention))
+			table, _ := definition.fold(in, final, textStore("windows").KeepAfterClose(retention))
 			if !final {
 				table = table.Suppress("held", stream.UntilWindowCloses())
 			}
@@ -75,7 +75,7 @@ func TestLongSweepReleasesEachResultOnce(t *testing.T) {
 					r.pipe(event{"in", "last", "v", 1000})
 					r.Restart()
 				} else {
-					r.Finish()
+					r.CloseWindows()
 				}
 				var got []string
 				for _, res := range r.read("padded") {
@@ -83,7 +83,7 @@ func TestLongSweepReleasesEachResultOnce(t *testing.T) {
 				}
 				slices.Sort(got)
 				same(t, "keys released", want, got)
-				r.Finish()
+				r.CloseWindows()
 				same(t, "the count downstream", fmt.Sprint(sweptKeys), rowsOf(r.read("counts"))["all@0/100"])
 			})
 		}

@@ -212,7 +212,7 @@ func TestForeignKeyJoinOfTableWithItself(t *testing.T) {
 			writeTable(table.JoinForeignKey(table, foreignKey, pair, "join"))
 		})
 		r.pipeUnevenly(t, events)
-		r.Finish()
+		r.CloseWindows()
 		rows := tableShape{}.rows(events, "in")
 		checkTable(t, r, joinRows("inner", rows, rows, byForeignKey))
 	})
@@ -321,7 +321,7 @@ func TestReorderedStreamJoinsTheVersionOfItsTime(t *testing.T) {
 			}
 			same(t, e, release(events[:i+1]), r.read("out"))
 		}
-		r.Finish()
+		r.CloseWindows()
 		clock = math.MaxInt64
 		same(t, "at the end", release(events), r.read("out"))
 	})

@@ -132,8 +132,8 @@ func forEachWindowKind(t *testing.T, property func(*rapid.T, windowing)) {
 
 // writeEveryWay writes an aggregation's updates, its final results in both ways, and its late records.
 func writeEveryWay(retention int64, aggregate func(final bool, store materialized.Materialized[string]) (windowTable, textStream)) {
-	updates, late := aggregate(false, textStore("updates").WithRetention(ms(retention)))
-	finals, _ := aggregate(true, textStore("finals").WithRetention(ms(retention)))
+	updates, late := aggregate(false, textStore("updates").KeepAfterClose(ms(retention)))
+	finals, _ := aggregate(true, textStore("finals").KeepAfterClose(ms(retention)))
 	writeWindows(updates, "updates")
 	writeWindows(finals, "finals")
 	writeWindows(updates.Suppress("held", stream.UntilWindowCloses()), "suppressed")
@@ -155,7 +155,7 @@ func followModel(t *rapid.T, r *rig, model *windowModel, retention int64, events
 	}
 	same(t, "the store of updates", model.stored(retention), r.windowsIn("updates"))
 	same(t, "the store of final results", model.stored(retention), r.windowsIn("finals"))
-	r.Finish()
+	r.CloseWindows()
 	rest := model.finish()
 	same(t, "final results at the end", rest, r.read("finals"))
 	same(t, "suppressed results at the end", sorted(rest), sorted(r.read("suppressed")))
@@ -215,7 +215,7 @@ func TestFinalWindowsDoNotDependOnPartitionsOrBacklogs(t *testing.T) {
 			})
 		})
 		r.pipeUnevenly(t, events)
-		r.Finish()
+		r.CloseWindows()
 		want := w.model.finalsOf(events)
 		same(t, "final results", sorted(want), sorted(r.read("finals")))
 		same(t, "suppressed results", sorted(want), sorted(r.read("suppressed")))

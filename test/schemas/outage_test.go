@@ -42,7 +42,7 @@ func summing(r *rig, b *stream.Builder) { r.sink(r.sum(r.source(b))) }
 
 // inPlace changes its aggregate in place under the policy Fail, so a failed step cannot be taken back.
 func inPlace(r *rig, b *stream.Builder) {
-	b.OnError(processor.Fail())
+	b.SetErrorPolicy(processor.Fail())
 	r.source(b).GroupByKey().Aggregate(func(sum *wrapperspb.Int64Value, n int64) *wrapperspb.Int64Value {
 		if sum == nil {
 			sum = wrapperspb.Int64(0)
@@ -71,7 +71,7 @@ func TestAnOutageLosesAndRepeatsNothing(t *testing.T) {
 		"state in place": {"-out-value", inPlace},
 		"repartition":    {"-repartition-value", func(r *rig, b *stream.Builder) { r.sink(r.sum(r.source(b).Repartition("again"))) }},
 		"retrying policy": {"-out-value", func(r *rig, b *stream.Builder) {
-			b.OnError(processor.Retry(processor.FixedDelays(1, time.Millisecond), r.dead.Name()))
+			b.SetErrorPolicy(processor.Retry(processor.FixedDelays(1, time.Millisecond), processor.DeadLetter(r.dead.Name())))
 			summing(r, b)
 		}},
 		"partitioner": {"-out-key", func(r *rig, b *stream.Builder) {

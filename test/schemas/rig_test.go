@@ -135,7 +135,7 @@ func (r *rig) holds(from topic.Topic[string, int64], want ...int64) {
 // newApp builds an application whose policy is to dead-letter.
 func (r *rig) newApp(define func(*rig, *stream.Builder)) *engine.App {
 	b := stream.NewBuilder()
-	b.OnError(processor.DeadLetter(r.dead.Name()))
+	b.SetErrorPolicy(processor.DeadLetter(r.dead.Name()))
 	define(r, b)
 	return must(engine.New(must(b.Build()), r.engine))
 }

@@ -47,7 +47,7 @@ func TestEachDocumentedACLIsNeededAndNamedWhenMissing(t *testing.T) {
 		t.Run(missing.operation+" on "+missing.row, func(t *testing.T) {
 			r := newLimitedRig(t, func(g grant) bool { return g.implies(missing) })
 			err := r.useEveryRight()
-			r.refused(err, engine.ErrDenied, "missing ACL")
+			r.refused(err, cluster.ErrDenied, "missing ACL")
 			var names []string
 			for _, resource := range r.resources(missing.row) {
 				names = append(names, resource.ResourceName)
@@ -83,7 +83,7 @@ func TestTopicClientNamesEachMissingACL(t *testing.T) {
 	readable, writable, other := client.Topic(r.shops, long, text), client.Topic(r.counts, text, long), client.Topic(r.changelog(), text, text)
 	denied := func(err error, operation, name string) {
 		t.Helper()
-		r.refused(err, engine.ErrDenied, "missing ACL: allow "+operation+` on topic "`+name+`"`)
+		r.refused(err, cluster.ErrDenied, "missing ACL: allow "+operation+` on topic "`+name+`"`)
 	}
 
 	denied(readable.Write(r.ctx, record.Record[int64, string]{}), "Write", readable.Name())

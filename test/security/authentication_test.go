@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/freshet-go/freshet/cluster"
-	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/topic"
 )
 
@@ -64,7 +63,7 @@ func TestRefusedCredentialsAreNamed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, c.listener, c.connection)
 			for _, connect := range r.connectors() {
-				r.refused(connect(), engine.ErrAuthentication, c.words...)
+				r.refused(connect(), cluster.ErrAuthentication, c.words...)
 			}
 		})
 	}
@@ -110,10 +109,10 @@ func (r *rig) givesUp(reason string) {
 	*timeout = time.Second
 	for _, connect := range r.connectors() {
 		err := connect()
-		for errors.Is(err, engine.ErrUnreachable) && !strings.Contains(err.Error(), reason) && *timeout < time.Minute {
+		for errors.Is(err, cluster.ErrUnreachable) && !strings.Contains(err.Error(), reason) && *timeout < time.Minute {
 			*timeout *= 2
 			err = connect()
 		}
-		r.refused(err, engine.ErrUnreachable, reason)
+		r.refused(err, cluster.ErrUnreachable, reason)
 	}
 }

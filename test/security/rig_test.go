@@ -172,7 +172,7 @@ func (r *rig) runTwice() {
 	}
 }
 
-func (r *rig) read[V any](name string, values serde.Serde[V]) (records []topic.Record[string, V]) {
+func (r *rig) read[V any](name string, values serde.Serde[V]) (records []record.Located[string, V]) {
 	r.Helper()
 	for rec, err := range r.client.Topic(name, text, values).Read(r.ctx) {
 		r.check(err)

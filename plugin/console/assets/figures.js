@@ -101,7 +101,7 @@ function showCounts(stats) {
     "Aborts": whole(stats.Aborts),
   }).map(([term, figure]) => fact([term], figure)));
 
-  const warnings = [...stats.Warnings];
+  const warnings = stats.Warnings.map((warning) => warning.Message);
   if (stats.Misplaced) warnings.push(`Sampled keys on an unexpected partition: ${whole(stats.Misplaced)}`);
   $("#warnings").hidden = warnings.length === 0;
   show($("#warnings ul"), ...warnings.map((warning) => html("li", {}, warning)));

@@ -1,12 +1,6 @@
 // The topology: a button for each operator, over an SVG of the edges.
 "use strict";
 
-// A join with a global table names the table's store in its Detail.
-function tablesReadBy(op, ops) {
-  const global = op.Kind.endsWith("JoinGlobal") ? ops.findIndex((other) => other.Subtopology < 0 && other.Stores.includes(op.Detail)) : -1;
-  return global < 0 ? op.Reads : [global];
-}
-
 class Graph {
   #drawn = "";
   #buttons = [];
@@ -36,7 +30,7 @@ class Graph {
     const ops = this.operators;
     this.#edges = ops.flatMap((op, to) => [
       ...op.From.map((from) => ({ from, to, kind: op.Topic && op.Topic === ops[from].Topic && ops[from].From.length ? "repartition" : "records" })),
-      ...tablesReadBy(op, ops).filter((from) => !op.From.includes(from)).map((from) => ({ from, to, kind: "lookup" })),
+      ...op.Reads.filter((from) => !op.From.includes(from)).map((from) => ({ from, to, kind: "lookup" })),
     ]);
     const { nodes, paths, layers } = layered(ops.length, this.#edges);
 

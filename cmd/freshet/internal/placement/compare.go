@@ -76,7 +76,7 @@ func agreed(findings []Finding) Verdict {
 		v.Summary = fmt.Sprintf("One hash placed every sampled key: %v.", h)
 	}
 	if h != murmur2 {
-		v.Summary += fmt.Sprintf(" In a topology, add .WithPlacement(partitioner.%s()) to the consumed options.", h.constructor)
+		v.Summary += fmt.Sprintf(" In a topology, add .WithPlacement(partitioner.%s()) to the consumed options.", h.Constructor)
 	}
 	return v
 }
@@ -94,7 +94,7 @@ func fixes(findings []Finding, widest int32) (fixes []string) {
 		case f.windowHashed:
 			add("write it with a windowed serde or partitioner.Windowed, which keep a key's windows on the key's partition")
 		case f.kind == named && f.fits[0] != murmur2:
-			add("add .WithPlacement(partitioner.%s()) to its consumed options, so that what joins it is repartitioned to match", f.fits[0].constructor)
+			add("add .WithPlacement(partitioner.%s()) to its consumed options, so that what joins it is repartitioned to match", f.fits[0].Constructor)
 		case f.kind == ambiguous && !slices.Contains(f.fits, murmur2):
 			add("add Repartition after its source, or WithPlacement with its producer's hash")
 		}

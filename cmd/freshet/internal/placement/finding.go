@@ -77,7 +77,7 @@ func (f Finding) String() string {
 		}
 		return fmt.Sprintf("ambiguous: too few keys; they fit %s%s", strings.Join(names, ", "), f.part())
 	}
-	return fmt.Sprintf("%v (%s)%s", f.fits[0], f.fits[0].clients, f.part())
+	return fmt.Sprintf("%v (%s)%s", f.fits[0], f.fits[0].Clients, f.part())
 }
 
 func (f Finding) part() string {

@@ -6,9 +6,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/state"
 	"github.com/freshet-go/freshet/internal/timing"
-	"github.com/freshet-go/freshet/partitioner"
 )
 
 // Sample holds keys of a topic, by partition.
@@ -17,23 +17,9 @@ type Sample struct {
 	Keys  [][]string
 }
 
-// hash is a known client's placement.
-type hash struct {
-	partitioner.Placement
-	constructor, clients string
-}
+type hash = codec.KnownPlacement
 
-var (
-	murmur2   = hash{partitioner.ByMurmur2(), "ByMurmur2", "Java, franz-go, Freshet"}
-	maskedFNV = hash{partitioner.ByMaskedFNV1a(), "ByMaskedFNV1a", "sarama's reference partitioner"}
-	hashes    = []hash{
-		murmur2,
-		{partitioner.ByFNV1a(), "ByFNV1a", "sarama, goka"},
-		maskedFNV,
-		{partitioner.ByCRC32(), "ByCRC32", "librdkafka"},
-		{partitioner.ByJavaHashCode(), "ByJavaHashCode", "Spring Cloud Stream"},
-	}
-)
+var murmur2, maskedFNV, hashes = codec.Murmur2, codec.MaskedFNV1a, codec.KnownPlacements
 
 // The lengths of a window at the end of a key.
 const (
@@ -118,7 +104,7 @@ func explain(s Sample, suffix int) Finding {
 		return h == maskedFNV && n == 2 // there it is FNV-1a under another name
 	})
 	for _, h := range candidates {
-		if len(h.misses(seen, n)) == 0 {
+		if len(misses(h, seen, n)) == 0 {
 			f.fits = append(f.fits, h)
 		}
 	}
@@ -136,7 +122,7 @@ func explain(s Sample, suffix int) Finding {
 }
 
 // misses returns the sightings that h would have put elsewhere.
-func (h hash) misses(seen []sighting, n int32) []sighting {
+func misses(h hash, seen []sighting, n int32) []sighting {
 	return slices.DeleteFunc(slices.Clone(seen), func(at sighting) bool {
 		p, hashed := h.Partition([]byte(at.key), n)
 		return !hashed || p == at.partition
@@ -149,7 +135,7 @@ func apportion(seen []sighting, n int32, candidates []hash) (shares []share) {
 	for len(seen) > 0 {
 		best, left := hash{}, seen
 		for _, h := range candidates {
-			if misses := h.misses(seen, n); len(misses) < len(left) {
+			if misses := misses(h, seen, n); len(misses) < len(left) {
 				best, left = h, misses
 			}
 		}

@@ -33,7 +33,7 @@ func run(ctx context.Context, spec pass.Spec) error {
 		Memory:         engine.Memory{Cache: pass.CacheBytes},
 	}
 	if spec.Job == "restore" {
-		cfg.OnRestore = func(engine.Restore) { pass.Begin() }
+		cfg.OnRestore = func(engine.RestoreProgress) { pass.Begin() }
 	}
 	app, err := engine.New(topology, cfg)
 	if err != nil {

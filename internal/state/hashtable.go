@@ -2,33 +2,32 @@ package state
 
 import (
 	"hash/maphash"
-	"strings"
 	"unsafe"
 )
 
-// table finds a cache's entries by key. Beside a map it saves a step through
+// hashTable finds a cache's entries by key. Beside a map it saves a step through
 // memory for each lookup, and gives eviction a hand that keeps its place.
-type table[V any] struct {
+type hashTable[V any] struct {
 	seed maphash.Seed
 	// slots are probed in a row. Their number is a power of two, and a quarter stay empty.
-	slots []tableSlot[V]
+	slots []hashSlot[V]
 	count int
 	hand  int
 }
 
-type tableSlot[V any] struct {
+type hashSlot[V any] struct {
 	hash  uint64
 	entry *Entry[V]
 }
 
 const leastSlots = 16
 
-func newTable[V any]() table[V] {
-	return table[V]{seed: maphash.MakeSeed(), slots: make([]tableSlot[V], leastSlots)}
+func newHashTable[V any]() hashTable[V] {
+	return hashTable[V]{seed: maphash.MakeSeed(), slots: make([]hashSlot[V], leastSlots)}
 }
 
 // find returns key's entry, or nil.
-func (t *table[V]) find(key string) *Entry[V] {
+func (t *hashTable[V]) find(key string) *Entry[V] {
 	hash, mask := maphash.String(t.seed, key), uint64(len(t.slots)-1)
 	for i := hash; ; i++ {
 		if slot := &t.slots[i&mask]; slot.entry == nil || slot.hash == hash && slot.entry.key == key {
@@ -41,14 +40,14 @@ func (t *table[V]) find(key string) *Entry[V] {
 func borrowed(key []byte) string { return unsafe.String(unsafe.SliceData(key), len(key)) }
 
 // add takes an entry whose key is not in the table.
-func (t *table[V]) add(e *Entry[V]) {
+func (t *hashTable[V]) add(e *Entry[V]) {
 	if t.count++; t.count > len(t.slots)/4*3 {
 		t.resize(2 * len(t.slots))
 	}
-	t.place(tableSlot[V]{maphash.String(t.seed, e.key), e})
+	t.place(hashSlot[V]{maphash.String(t.seed, e.key), e})
 }
 
-func (t *table[V]) place(slot tableSlot[V]) {
+func (t *hashTable[V]) place(slot hashSlot[V]) {
 	i, mask := slot.hash, uint64(len(t.slots)-1)
 	for t.slots[i&mask].entry != nil {
 		i++
@@ -56,9 +55,9 @@ func (t *table[V]) place(slot tableSlot[V]) {
 	t.slots[i&mask] = slot
 }
 
-func (t *table[V]) resize(size int) {
+func (t *hashTable[V]) resize(size int) {
 	old := t.slots
-	t.slots = make([]tableSlot[V], size)
+	t.slots = make([]hashSlot[V], size)
 	for _, slot := range old {
 		if slot.entry != nil {
 			t.place(slot)
@@ -67,7 +66,7 @@ func (t *table[V]) resize(size int) {
 }
 
 // remove takes an entry that is in the table.
-func (t *table[V]) remove(e *Entry[V]) {
+func (t *hashTable[V]) remove(e *Entry[V]) {
 	gap, mask := maphash.String(t.seed, e.key), uint64(len(t.slots)-1)
 	for t.slots[gap&mask].entry != e {
 		gap++
@@ -78,14 +77,14 @@ func (t *table[V]) remove(e *Entry[V]) {
 			t.slots[gap&mask], gap = t.slots[i&mask], i
 		}
 	}
-	t.slots[gap&mask] = tableSlot[V]{}
+	t.slots[gap&mask] = hashSlot[V]{}
 	if t.count--; t.count < len(t.slots)/32 && len(t.slots) > leastSlots {
 		t.resize(max(len(t.slots)/4, leastSlots))
 	}
 }
 
 // next returns the entries one after another, round and round. There must be one.
-func (t *table[V]) next() *Entry[V] {
+func (t *hashTable[V]) next() *Entry[V] {
 	// An odd stride meets every slot, and a long one spreads the gaps evenly.
 	stride := int(uint64(len(t.slots))*618/1000) | 1
 	for {
@@ -93,18 +92,4 @@ func (t *table[V]) next() *Entry[V] {
 			return t.slots[t.hand].entry
 		}
 	}
-}
-
-// newEntry keeps a short key beside its entry, in one allocation.
-func newEntry[V any](key string) *Entry[V] {
-	const short = 24
-	if len(key) > short {
-		return &Entry[V]{key: strings.Clone(key)}
-	}
-	both := new(struct {
-		Entry[V]
-		room [short]byte
-	})
-	both.key = borrowed(both.room[:copy(both.room[:], key)])
-	return &both.Entry
 }

@@ -1,0 +1,17 @@
+package cluster
+
+import "errors"
+
+// An error from the engine or a topic client may match one of these through errors.Is.
+var (
+	// ErrUnreachable means that no broker answered at the start. A later outage is waited out.
+	ErrUnreachable = errors.New("no broker is reachable")
+	// ErrAuthentication means that a password, token or certificate was refused.
+	ErrAuthentication = errors.New("authentication failed")
+	// ErrDenied means that an ACL is missing.
+	ErrDenied = errors.New("missing ACL")
+	// ErrUnknownTopic means that a topic does not exist, and not just that it cannot be reached.
+	ErrUnknownTopic = errors.New("the topic does not exist")
+	// ErrTopicExists means that a topic to create is already there.
+	ErrTopicExists = errors.New("the topic already exists")
+)

@@ -1,0 +1,49 @@
+package worker
+
+import (
+	"context"
+	"errors"
+
+	"github.com/freshet-go/freshet/internal/kafka"
+)
+
+// commitBeforeFailing saves the work that came before a record that ends the run.
+func (w *Worker) commitBeforeFailing(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, lastCommitPatience)
+	defer cancel()
+	if err := w.commit(ctx); err != nil {
+		w.Logger.Warn("the records before the failing one will be processed again", "error", err)
+	}
+}
+
+// final marks a task's error, which ends the run whatever it wraps.
+type final struct{ error }
+
+// recover aborts after an error that doing the work again can mend, and returns any other.
+func (w *Worker) recover(ctx context.Context, cause error) error {
+	if f, isFinal := errors.AsType[final](cause); isFinal {
+		return f.error
+	}
+	if !errors.Is(cause, kafka.ErrAborted) {
+		return cause
+	}
+	w.Logger.Warn("going back to the last commit", "error", cause)
+	w.OnAbort()
+	w.dropAll()
+	err := w.producer.Reset(ctx)
+	if errors.Is(err, kafka.ErrFenced) && !w.StopIfFenced {
+		w.closeProducer(ctx)
+		w.producer, err = w.NewProducer(ctx)
+	}
+	return err
+}
+
+func (w *Worker) closeProducer(ctx context.Context) {
+	if w.producer == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingPatience)
+	defer cancel()
+	w.producer.Close(ctx)
+	w.producer = nil
+}
