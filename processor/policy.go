@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/freshet-go/freshet/internal/codec"
+	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/option"
 	"github.com/freshet-go/freshet/internal/spec"
 	"github.com/freshet-go/freshet/internal/timing"
@@ -26,8 +27,9 @@ func Fail() ErrorPolicy { return ErrorPolicy{} }
 // Skip counts the record and goes on.
 func Skip() ErrorPolicy { return ErrorPolicy{spec.Seal(option.Policy{Action: option.Skip})} }
 
-// DeadLetter writes the record's original bytes to topic, in the same
-// transaction, with Kafka Streams' __streams.errors headers.
+// DeadLetter writes the record to topic, in the same transaction, with Kafka
+// Streams' __streams.errors headers. The bytes are those that the failing task
+// read: after a repartition, those of the repartitioned record.
 func DeadLetter(topic string) ErrorPolicy {
 	return ErrorPolicy{spec.Seal(option.Policy{
 		Action: option.DeadLetter, DeadLetters: topic, Err: codec.CheckName("dead-letter topic name", topic),
@@ -56,6 +58,15 @@ func Retry(delays []time.Duration, then ErrorPolicy) ErrorPolicy {
 	}
 	p.Delays = slices.Clone(delays)
 	return ErrorPolicy{spec.Seal(p)}
+}
+
+// Permanent marks a callback's error as one that no retry can mend: Retry leaves
+// the record to its next policy at once, as it does one that cannot be decoded.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &flow.PermanentError{Err: err}
 }
 
 // FixedDelays returns the delays of count retries that each wait as long.

@@ -12,6 +12,8 @@ const (
 	DropNoKey DropReason = "no-key"
 	// DropNoValue is a tombstone at an operator that needs a value.
 	DropNoValue DropReason = "no-value"
+	// DropNoMatch is a record for which an inner join with a table found no row.
+	DropNoMatch DropReason = "no-match"
 	// DropNoPartition is a record for which a partitioner chose no partition.
 	DropNoPartition DropReason = "no-partition"
 	// DropSkipped is a record that failed under the Skip error policy.

@@ -14,6 +14,7 @@ import (
 	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
 	"github.com/freshet-go/freshet/stream"
+	"github.com/freshet-go/freshet/stream/streamtest"
 )
 
 var (
@@ -175,4 +176,42 @@ func TestRetriesCanEndInASkipOrAFailure(t *testing.T) {
 			t.Errorf("%s: got %+v, %v", name, stats, r.Err())
 		}
 	}
+}
+
+func TestOnlyWhatARetryCouldMendIsRetried(t *testing.T) {
+	tries := map[string]int{}
+	r := start(t, config{}, func(b *stream.Builder) {
+		b.SetErrorPolicy(processor.Retry(processor.FixedDelays(3, time.Second), deadLetter))
+		b.Stream("in", consumed.With(text, serde.JSON[int]())).TryForEach(func(_ context.Context, key string, _ int) error {
+			if tries[key]++; key == "hopeless" {
+				return fmt.Errorf("pricing: %w", processor.Permanent(errPoison))
+			}
+			return errPoison
+		})
+	})
+	r.pipe("hopeless=1", "garbled=x", "flaky=2")
+	r.want("dead", "hopeless=1", "garbled=x")
+	r.AdvanceWallClock(2500 * time.Millisecond)
+	if r.want("dead"); tries["hopeless"] != 1 || tries["flaky"] != 3 {
+		t.Errorf("the tries are %v", tries)
+	}
+	r.CloseWindows()
+	r.want("dead", "flaky=2")
+}
+
+func TestARecordWithNoRowIsCounted(t *testing.T) {
+	r := start(t, config{}, func(b *stream.Builder) {
+		b.Stream("in", asTexts).JoinTable(b.Table("rows", asTexts, "rows"), concatenate).To("out")
+	})
+	if r.pipe("a=1"); r.Stats().Dropped[record.DropNoMatch] != 1 {
+		t.Errorf("got %+v", r.Stats())
+	}
+}
+
+func TestTheDriverRefusesPartitionsForATopicThatIsNotThere(t *testing.T) {
+	b := stream.NewBuilder()
+	b.Stream("in", asTexts).To("out")
+	topology, _ := b.Build()
+	_, err := streamtest.New(topology, streamtest.Config{TopicPartitions: map[string]int32{"inn": 2}})
+	wantError(t, err, `"inn"`)
 }

@@ -35,7 +35,7 @@ func formatNamed(flag, name string) (format, error) {
 	return nil, usagef("%s is %q: give one of %s", flag, name, formatNames())
 }
 
-var errNotText = errors.New("not UTF-8 text")
+var errNotText = errors.New("not UTF-8 text; try -key, -value or -window")
 
 func asString(data []byte) (jsontext.Value, error) {
 	if !utf8.Valid(data) {

@@ -40,14 +40,14 @@ func TestTailShowsAbsenceAndWhatItCannotDecode(t *testing.T) {
 	r.prints(`
 0:0 | 00:00:01.500Z | "gone" | (tombstone)
 0:1 | 00:00:00.000Z | (no key) | 1 | "a"="x" | "b"=(hex ff) | "c"=null
-0:3 | 00:00:00.000Z | (hex fe: not UTF-8 text) | (hex 616263: an int64 has length 8, not 3: use the serde that wrote these bytes)
+0:3 | 00:00:00.000Z | (hex fe: not UTF-8 text; try -key, -value or -window) | (hex 616263: an int64 has length 8, not 3: use the serde that wrote these bytes)
 0:4 | 00:00:00.000Z | "" | 0
 1:0 | 00:00:00.000Z | "last" | -7
 `, "tail", topic, "-value", "int64")
 	r.prints(`
 {"partition":0,"offset":0,"time":"00:00:01.500Z","key":"gone","tombstone":true}
 {"partition":0,"offset":1,"time":"00:00:00.000Z","noKey":true,"value":"0000000000000001","headers":[{"name":"a","value":"x"},{"name":"b","hex":"ff"},{"name":"c","value":null}]}
-{"partition":0,"offset":3,"time":"00:00:00.000Z","keyError":{"hex":"fe","cause":"not UTF-8 text"},"value":"616263"}
+{"partition":0,"offset":3,"time":"00:00:00.000Z","keyError":{"hex":"fe","cause":"not UTF-8 text; try -key, -value or -window"},"value":"616263"}
 `, "tail", "-json", topic, "-value", "hex", "-limit", "3")
 	mentions(t, r.freshet(exitFailed, "tail", topic+"-typo"), topic+"-typo", "does not exist")
 }

@@ -37,7 +37,7 @@ type Pricing func(ctx context.Context, item string) (cents int, err error)
 
 func newTopology(prefix string, price Pricing) (*stream.Topology, error) {
 	b := stream.NewBuilder()
-	b.OnError(processor.Retry(processor.ExponentialDelays(2, 250*time.Millisecond, 4, time.Minute), prefix+"dead"))
+	b.SetErrorPolicy(processor.Retry(processor.ExponentialDelays(2, 250*time.Millisecond, 4, time.Minute), processor.DeadLetter(prefix+"dead")))
 
 	customers := b.Table(prefix+"customers", consumed.With(serde.String(), serde.JSON[Customer]()), "customers")
 	b.Stream(prefix+"orders", consumed.With(serde.String(), serde.JSON[Order]())).

@@ -33,13 +33,13 @@ func newShop(t *testing.T) shop {
 		orders:    d.Input("orders", serde.String(), serde.JSON[Order]()),
 		invoices:  d.Output("invoices", serde.String(), serde.JSON[Invoice]()),
 	}
-	s.customers.Pipe("c1", Customer{Name: "Cafe", Discount: 10}, d.Now())
+	s.customers.Pipe("c1", Customer{Name: "Cafe", Discount: 10}, d.WallTime())
 	return s
 }
 
 func TestFailedPricingIsRetried(t *testing.T) {
 	s := newShop(t)
-	s.orders.Pipe("o1", Order{"o1", "c1", "lamp"}, s.Now())
+	s.orders.Pipe("o1", Order{"o1", "c1", "lamp"}, s.WallTime())
 	if got, err := s.invoices.Read(); err != nil || len(got) != 0 {
 		t.Fatalf("before the retry: %v, %v", got, err)
 	}
@@ -51,8 +51,8 @@ func TestFailedPricingIsRetried(t *testing.T) {
 
 func TestOrderWaitsForItsCustomer(t *testing.T) {
 	s := newShop(t)
-	s.orders.Pipe("o1", Order{"o1", "c2", "desk"}, s.Now())
-	s.customers.Pipe("c2", Customer{Name: "Library"}, s.Now())
+	s.orders.Pipe("o1", Order{"o1", "c2", "desk"}, s.WallTime())
+	s.customers.Pipe("c2", Customer{Name: "Library"}, s.WallTime())
 	s.AdvanceWallClock(time.Second)
 	if got, err := s.invoices.Read(); err != nil || len(got) != 1 || got[0].Value.Customer.Name != "Library" {
 		t.Fatalf("got %v, %v; want the library's invoice", got, err)
@@ -61,7 +61,7 @@ func TestOrderWaitsForItsCustomer(t *testing.T) {
 
 func TestUnpricedOrderIsDeadLettered(t *testing.T) {
 	s := newShop(t)
-	s.orders.Pipe("o1", Order{"o1", "c1", "sofa"}, s.Now())
+	s.orders.Pipe("o1", Order{"o1", "c1", "sofa"}, s.WallTime())
 	s.AdvanceWallClock(time.Second) // Each retry needs a step of its own.
 	s.AdvanceWallClock(time.Second)
 	got, err := s.Output("dead", serde.String(), serde.JSON[Order]()).Read()

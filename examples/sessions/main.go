@@ -33,7 +33,7 @@ func run(ctx context.Context, env demo.Env) error {
 	if err != nil {
 		return err
 	}
-	queries, err := app.QueryHandler(engine.Queries{Stores: []string{"visits"}})
+	queries, err := app.QueryHandler(engine.QueryConfig{Stores: []string{"visits"}})
 	if err != nil {
 		return err
 	}

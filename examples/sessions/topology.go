@@ -36,7 +36,7 @@ func newTopology(prefix string) (*stream.Topology, error) {
 		WindowedBySession(sessions).
 		EmitFinal().
 		// Retention keeps closed visits for queries.
-		Aggregate(Visit.Add, Visit.Merge, materialized.As("visits", serde.JSON[Visit]()).WithRetention(24*time.Hour)).
+		Aggregate(Visit.Add, Visit.Merge, materialized.As("visits", serde.JSON[Visit]()).KeepAfterClose(24*time.Hour)).
 		ToStream().
 		To(prefix + "visits")
 	return b.Build()

@@ -33,10 +33,10 @@ func TestAlarmIsRaisedOnceAndCleared(t *testing.T) {
 		}
 	}
 
-	readings.Pipe("boiler", 61, driver.Now())
-	readings.Pipe("attic", 12, driver.Now())
+	readings.Pipe("boiler", 61, driver.WallTime())
+	readings.Pipe("attic", 12, driver.WallTime())
 	driver.AdvanceWallClock(patience / 2)
-	readings.Pipe("attic", 13, driver.Now())
+	readings.Pipe("attic", 13, driver.WallTime())
 	expect()
 	driver.AdvanceWallClock(patience / 2)
 	expect("boiler silent=true")
@@ -47,6 +47,6 @@ func TestAlarmIsRaisedOnceAndCleared(t *testing.T) {
 	driver.AdvanceWallClock(patience)
 	expect()
 
-	readings.Pipe("boiler", 58, driver.Now())
+	readings.Pipe("boiler", 58, driver.WallTime())
 	expect("boiler silent=false")
 }

@@ -54,6 +54,12 @@ func (e *Env) Protect(work func() error) (err error) {
 	return work()
 }
 
+// PermanentError is a failure that no retry can mend.
+type PermanentError struct{ Err error }
+
+func (e *PermanentError) Error() string { return e.Err.Error() }
+func (e *PermanentError) Unwrap() error { return e.Err }
+
 // Recover turns a panic into an error. It must be deferred.
 func Recover(err *error) {
 	if value := recover(); value != nil {

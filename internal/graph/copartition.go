@@ -36,7 +36,7 @@ func (g *Graph) countPartitions(application string, external map[string]int32) (
 		case first == nil:
 			pinnedBy[leader] = n
 		case counts[first] != counts[n]:
-			problems = append(problems, fmt.Errorf("topics %q (%d partitions, %s) and %q (%d partitions, %s) meet in a join or an aggregation, so they must have the same number of partitions: Repartition one of them",
+			problems = append(problems, fmt.Errorf("topics %q (%d partitions, %s) and %q (%d partitions, %s) meet in a join or an aggregation, so they must have the same number of partitions: Repartition one of them, with repartitioned's WithPartitions",
 				first.Source.TopicIn(application), counts[first], first.Site, n.Source.TopicIn(application), counts[n], n.Site))
 		}
 	}

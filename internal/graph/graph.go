@@ -138,3 +138,8 @@ func (g *Graph) Outputs() []string {
 	slices.Sort(topics)
 	return slices.Compact(topics)
 }
+
+// ChoosesTopics reports whether some sink lets each record name its topic.
+func (g *Graph) ChoosesTopics() bool {
+	return slices.ContainsFunc(g.Nodes(), func(n *Node) bool { return n.Sink != nil && n.Sink.Topic == "" })
+}

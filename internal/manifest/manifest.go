@@ -11,6 +11,7 @@ import (
 	"encoding/json/v2"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/freshet-go/freshet/cluster"
@@ -42,6 +43,10 @@ func Topic(application string) string { return application + "-freshet-manifest"
 
 // Read returns an application's manifest, which is nil if it has no such topic.
 func Read(ctx context.Context, client *kafka.Client, application string) (Manifest, error) {
+	return read(ctx, client, application, version)
+}
+
+func read(ctx context.Context, client *kafka.Client, application string, latest int) (Manifest, error) {
 	m, name := Manifest{}, Topic(application)
 	if len(name) > codec.MaxTopicName {
 		return nil, nil
@@ -52,8 +57,9 @@ func Read(ctx context.Context, client *kafka.Client, application string) (Manife
 				continue
 			}
 			var e entry
-			if json.Unmarshal(rec.Value, &e) != nil || e.Version < version {
-				return fmt.Errorf("topic %q offset %d is not a manifest entry: delete the topic, which the next run writes again", name, rec.Offset)
+			if json.Unmarshal(rec.Value, &e) != nil || e.Version < version || e.Version > latest {
+				return fmt.Errorf("topic %q offset %d is not a manifest entry of version %d: use the Freshet that wrote it, or delete the topic, which the next run writes again",
+					name, rec.Offset, version)
 			}
 			m[string(rec.Key)] = e.ID
 		}
@@ -97,7 +103,7 @@ func OtherOwner(ctx context.Context, client *kafka.Client, application, topic st
 		if c != '-' || other == "" || other == application {
 			continue
 		}
-		m, err := Read(ctx, client, other)
+		m, err := read(ctx, client, other, math.MaxInt)
 		if err != nil && !errors.Is(err, cluster.ErrDenied) {
 			return "", err
 		}

@@ -13,14 +13,11 @@ func JoinTable[K, V, T, J any](in *Stream[K, V], table *Table[K, T], outer bool,
 	return func(op *flow.Op) error {
 		lendByLookup(op)
 		lookup := table.Lookup.In(op)
-		lookupJoin(op, in, outer, join, out, func(m flow.Msg[K, V]) (flow.Row[T], error) {
-			if !m.NoKey {
-				return (*lookup)(m.Key, m.Time)
-			}
-			if outer {
+		lookupJoin(op, in, true, outer, join, out, func(m flow.Msg[K, V]) (flow.Row[T], error) {
+			if m.NoKey {
 				return flow.Row[T]{}, nil
 			}
-			return flow.Row[T]{}, op.Drop(record.DropNoKey)
+			return (*lookup)(m.Key, m.Time)
 		})
 		return nil
 	}
@@ -36,7 +33,7 @@ type Global[K, V any] struct {
 func JoinGlobal[K, V, G, T, J any](in *Stream[K, V], table Global[G, T], keyOf func(K, V) (G, bool), outer bool, join func(V, flow.Row[T]) J, out *Stream[K, J]) Wire {
 	return func(op *flow.Op) error {
 		rows, keys := op.Stores.Shard(table.Spec, 0).Reader(), flow.NewKeys(table.Key, table.Name, table.Topic)
-		lookupJoin(op, in, outer, join, out, func(m flow.Msg[K, V]) (row flow.Row[T], err error) {
+		lookupJoin(op, in, false, outer, join, out, func(m flow.Msg[K, V]) (row flow.Row[T], err error) {
 			key, ok := keyOf(m.Key, m.Value)
 			if !ok {
 				return row, nil
@@ -59,7 +56,7 @@ func JoinGlobal[K, V, G, T, J any](in *Stream[K, V], table Global[G, T], keyOf f
 	}
 }
 
-func lookupJoin[K, V, T, J any](op *flow.Op, in *Stream[K, V], outer bool, join func(V, flow.Row[T]) J, port *Stream[K, J], find func(flow.Msg[K, V]) (flow.Row[T], error)) {
+func lookupJoin[K, V, T, J any](op *flow.Op, in *Stream[K, V], byKey, outer bool, join func(V, flow.Row[T]) J, port *Stream[K, J], find func(flow.Msg[K, V]) (flow.Row[T], error)) {
 	out := port.In(op)
 	in.Attach(op, func(m flow.Msg[K, V]) error {
 		op.Enter()
@@ -67,8 +64,13 @@ func lookupJoin[K, V, T, J any](op *flow.Op, in *Stream[K, V], outer bool, join 
 			return op.Drop(record.DropNoValue)
 		}
 		row, err := find(m)
-		if err != nil || !row.Found && !outer {
+		switch {
+		case err != nil:
 			return err
+		case !row.Found && !outer && byKey && m.NoKey:
+			return op.Drop(record.DropNoKey)
+		case !row.Found && !outer:
+			return op.Drop(record.DropNoMatch)
 		}
 		return out.Send(flow.WithValue(&m, join(m.Value, row)))
 	})

@@ -49,7 +49,10 @@ func (r *reader[K, V]) Load(raw *wire.Record, sofar int64) (head flow.Head, err 
 	m := &r.loaded
 	m.Time, m.Headers, m.NoKey, m.NoValue = raw.Time, raw.Headers, raw.Key == nil, raw.Value == nil
 	if m.Key, m.Value, err = r.DecodeParts(r.topic, raw); err != nil {
-		return head, fmt.Errorf("%w (mend the serde, or set an error policy)", err)
+		if r.op.Policy.Action == option.Fail {
+			err = fmt.Errorf("%w (mend the serde, or set an error policy)", err)
+		}
+		return head, &flow.PermanentError{Err: err}
 	}
 	present := r.op.Now
 	if r.Timestamp != nil && m.NoValue {

@@ -155,7 +155,7 @@ func TestALedgerThatCannotBeTrustedIsRefused(t *testing.T) {
 	}
 	r.check(r.client.Configure(t.Context(), r.Topic, map[string]string{"cleanup.policy": "delete"}))
 	kafkatest.WaitFor(t, "an expiring topic to be refused", func() bool {
-		err := r.ensure(t.Context(), 0)
+		err := r.client.EnsureCompacted(t.Context(), r.Topic, 0)
 		return err != nil && strings.Contains(err.Error(), "would expire")
 	})
 }

@@ -108,7 +108,7 @@ func (t *Task) load(in *input) (handled bool, err error) {
 	if in.retries > 0 {
 		raw, due = withoutRetryHeaders(raw)
 		if due > t.env.Now {
-			// Decoding may be what failed, so it too waits for the retry to fall due.
+			// The timestamp extractor may be what failed, so decoding too waits for the retry.
 			in.head = flow.Head{Due: due}
 			return false, nil
 		}
@@ -201,7 +201,8 @@ func (t *Task) fail(in *input, err error) error {
 	raw, policy := in.records[0], in.source.Policy
 	in.loaded = false
 	failure, blameless := t.takeBack(err)
-	if retrying := in.retries < len(policy.Delays); blameless == nil && !failure.Final && (retrying || policy.Action != option.Fail) {
+	_, permanent := errors.AsType[*flow.PermanentError](err)
+	if retrying := in.retries < len(policy.Delays) && !permanent; blameless == nil && !failure.Final && (retrying || policy.Action != option.Fail) {
 		if retrying {
 			err = t.retry(in, raw, failure)
 		} else {

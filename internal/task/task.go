@@ -203,6 +203,17 @@ func (t *Task) NextWake() int64 {
 	return next
 }
 
+// NextRetry returns the wall time at which the first waiting retry is due, or timing.Never.
+func (t *Task) NextRetry() int64 {
+	next := int64(timing.Never)
+	for _, in := range t.inputs {
+		if in.retries > 0 && in.head.Due > t.env.Now {
+			next = min(next, in.head.Due)
+		}
+	}
+	return next
+}
+
 // Sound reports whether the task holds exactly what came before the record that
 // failed, and so may still be committed.
 func (t *Task) Sound() bool { return !t.unsound }

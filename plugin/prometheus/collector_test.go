@@ -93,6 +93,7 @@ records_dropped_total{reason=dead-letter} 0
 records_dropped_total{reason=future} 0
 records_dropped_total{reason=late} 20
 records_dropped_total{reason=no-key} 0
+records_dropped_total{reason=no-match} 0
 records_dropped_total{reason=no-partition} 0
 records_dropped_total{reason=no-value} 0
 records_dropped_total{reason=skipped} 0

@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/freshet-go/freshet/internal/graph"
@@ -80,6 +82,11 @@ func New(topology *stream.Topology, config Config) (*Driver, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, topic := range slices.Sorted(maps.Keys(config.TopicPartitions)) {
+		if known := slices.Concat(g.Inputs(), g.Outputs()); !slices.Contains(known, topic) && !g.ChoosesTopics() {
+			return nil, fmt.Errorf("TopicPartitions has %q, but the topology's topics are %q", topic, known)
+		}
+	}
 	for _, internal := range plan.Internal {
 		logs.counts[internal.Name], logs.internal[internal.Name] = internal.Partitions, internal.Kind
 	}
@@ -103,7 +110,8 @@ func (d *Driver) do(work func() error) {
 func (d *Driver) WallTime() time.Time { return timing.Time(d.now) }
 
 // AdvanceWallClock moves the wall clock on and does what has fallen due:
-// punctuation, retries and the closing of idle windows.
+// punctuation, retries and the closing of idle windows. It stops on the way at
+// each retry's time.
 //
 // After a repartition, an upstream partition that gets no records holds event
 // time back until it has been idle for a second of this clock.
@@ -112,7 +120,11 @@ func (d *Driver) AdvanceWallClock(by time.Duration) {
 		if by < 0 {
 			return fmt.Errorf("the wall clock cannot go back, by %v or at all", -by)
 		}
-		d.now += by.Milliseconds()
+		until := d.now + by.Milliseconds()
+		if err := d.retryUntil(until); err != nil {
+			return err
+		}
+		d.now = until
 		return d.settleIdle()
 	})
 }
@@ -136,11 +148,18 @@ func (d *Driver) Restart() {
 	d.do(func() error { return d.reopen(nil) })
 }
 
-// CloseWindows does what the end of a bounded run does with its windows closed: every
-// open window and buffer is released. Later records for those windows are late.
+// CloseWindows does what the end of a bounded run does with its windows closed: the
+// wall clock runs on through all pending retries, and every open window and buffer
+// is released. Later records for those windows are late.
 func (d *Driver) CloseWindows() {
 	d.paused = false
 	d.do(func() error {
+		if err := d.settle(); err != nil {
+			return err
+		}
+		if err := d.retryUntil(timing.Never); err != nil {
+			return err
+		}
 		if err := d.reopen(&task.Bound{Ends: d.topics.ends(), CloseWindows: true}); err != nil {
 			return err
 		}

@@ -132,6 +132,24 @@ func (d *Driver) settleIdle() error {
 	return d.settle()
 }
 
+// retryUntil moves the wall clock to each retry that is due before a time.
+func (d *Driver) retryUntil(until int64) error {
+	for !d.paused {
+		next := until
+		for _, r := range d.tasks {
+			next = min(next, r.NextRetry())
+		}
+		if next == until {
+			break
+		}
+		d.now = max(d.now, next)
+		if err := d.settle(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // run takes one task to the end of its input.
 func (d *Driver) run(r *running) (worked bool, err error) {
 	if err := d.followGlobals(); err != nil {

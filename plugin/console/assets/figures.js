@@ -79,6 +79,7 @@ const dropReasons = {
   future: "beyond the future limit",
   "no-key": "a key was needed",
   "no-value": "a value was needed",
+  "no-match": "a join found no row",
   "no-partition": "no partition was chosen",
   skipped: "failed, and was skipped",
   "dead-letter": "failed, and was set aside",
