@@ -49,23 +49,38 @@ func WindowSuffix[K any](s serde.Serde[K]) int {
 // Decode reads a wire record.
 func (s Serdes[K, V]) Decode(topic string, raw *wire.Record) (rec record.Record[K, V], err error) {
 	rec = record.Record[K, V]{Time: timing.Time(raw.Time), Headers: raw.Headers, NoKey: raw.Key == nil, NoValue: raw.Value == nil}
-	rec.Key, rec.Value, err = s.DecodeParts(topic, raw)
+	err = s.DecodeInto(&rec.Key, &rec.Value, new(ContextsOf(topic)), raw)
 	return rec, err
 }
 
-// DecodeParts reads a wire record's key and value. Null gives the zero value.
-func (s Serdes[K, V]) DecodeParts(topic string, raw *wire.Record) (key K, value V, err error) {
-	if raw.Key != nil {
-		if key, err = s.Key.Decode(serde.Context{Topic: topic, Headers: raw.Headers, IsKey: true}, raw.Key); err != nil {
-			return key, value, fmt.Errorf("decoding the key: %w", err)
-		}
+// Contexts are what a topic's serdes are told. Keeping them from record to
+// record is faster than making them anew.
+type Contexts struct{ key, value serde.Context }
+
+// ContextsOf returns the contexts of a topic.
+func ContextsOf(topic string) Contexts {
+	return Contexts{serde.Context{Topic: topic, IsKey: true}, serde.Context{Topic: topic}}
+}
+
+func (c *Contexts) setHeaders(headers record.Headers) {
+	if headers != nil || c.key.Headers != nil {
+		c.key.Headers, c.value.Headers = headers, headers
 	}
-	if raw.Value != nil {
-		if value, err = s.Value.Decode(serde.Context{Topic: topic, Headers: raw.Headers}, raw.Value); err != nil {
-			return key, value, fmt.Errorf("decoding the value: %w", err)
-		}
+}
+
+// DecodeInto reads a wire record's key and value. Null gives the zero value.
+func (s *Serdes[K, V]) DecodeInto(key *K, value *V, ctx *Contexts, raw *wire.Record) (err error) {
+	if ctx.setHeaders(raw.Headers); raw.Key == nil {
+		*key = *new(K)
+	} else if *key, err = s.Key.Decode(ctx.key, raw.Key); err != nil {
+		return fmt.Errorf("decoding the key: %w", err)
 	}
-	return key, value, nil
+	if raw.Value == nil {
+		*value = *new(V)
+	} else if *value, err = s.Value.Decode(ctx.value, raw.Value); err != nil {
+		return fmt.Errorf("decoding the value: %w", err)
+	}
+	return nil
 }
 
 // Encode writes a record, taking the memory for its bytes from arena.

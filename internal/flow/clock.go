@@ -37,6 +37,9 @@ func (op *Op) NewClock(name string, idleAfter int64) *Clock {
 // Add has t swept as the clock moves, after the timers added before it.
 func (c *Clock) Add(t Timer) { c.timers = append(c.timers, t) }
 
+// HasOneTimer reports whether nothing else follows the clock.
+func (c *Clock) HasOneTimer() bool { return len(c.timers) == 1 }
+
 // Now returns the event time, or timing.Unknown.
 func (c *Clock) Now() int64 { return *c.now }
 

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"iter"
 
@@ -20,6 +22,7 @@ type Store struct {
 type Prefetcher interface {
 	Room() int
 	Prefetch(keys iter.Seq[[]byte]) error
+	Warm(records []wire.Record)
 }
 
 // OpenStore is a store in one task.
@@ -118,10 +121,26 @@ func KeysOf[K any](e *Env, store *Store, keys serde.Serde[K]) *Keys[K] {
 func (k *Keys[K]) Encode(key K) ([]byte, error) {
 	encoded, err := k.serde.Append(k.ctx, k.scratch[:0], key)
 	if err != nil {
-		return nil, fmt.Errorf("encoding a key for %q: %w", k.store, err)
+		return nil, k.unencodable(err)
 	}
 	k.scratch = encoded
 	return encoded, nil
+}
+
+// Append adds key's bytes to dst.
+func (k *Keys[K]) Append(dst []byte, key K) ([]byte, error) {
+	encoded, err := k.serde.Append(k.ctx, dst, key)
+	if err != nil {
+		return dst, k.unencodable(err)
+	}
+	if !bytes.HasPrefix(encoded, dst) {
+		return dst, k.unencodable(errors.New("the serde must append to the bytes that it is given"))
+	}
+	return encoded, nil
+}
+
+func (k *Keys[K]) unencodable(err error) error {
+	return fmt.Errorf("encoding a key for %q: %w", k.store, err)
 }
 
 // Decode reads a stored key.

@@ -79,7 +79,7 @@ func (s *slider[K, A]) add(in feed[K, A]) error {
 		case start+span <= closed:
 			continue
 		case i < len(existing):
-			err = s.addTo(in, encoded, start, start+span)
+			err = s.addTo(in, key, time, start)
 		default:
 			err = s.create(in, encoded, start, all)
 		}

@@ -30,7 +30,9 @@ func Source[K, V any](options option.Source[K, V], out, future *Stream[K, V]) Wi
 	}
 	return func(op *flow.Op) error {
 		op.NewReader = func(topic string) flow.Reader {
-			return &reader[K, V]{Source: options, op: op, topic: topic, out: out.In(op), future: future.In(op)}
+			own := options
+			own.Key = codec.ForOneReader(options.Key)
+			return &reader[K, V]{Source: own, op: op, ctx: codec.ContextsOf(topic), out: out.In(op), future: future.In(op)}
 		}
 		return nil
 	}
@@ -39,7 +41,7 @@ func Source[K, V any](options option.Source[K, V], out, future *Stream[K, V]) Wi
 type reader[K, V any] struct {
 	option.Source[K, V]
 	op          *flow.Op
-	topic       string
+	ctx         codec.Contexts
 	out, future *flow.Outlet[flow.Msg[K, V]]
 	loaded      flow.Msg[K, V]
 	aside       bool
@@ -48,13 +50,21 @@ type reader[K, V any] struct {
 func (r *reader[K, V]) Load(raw *wire.Record, sofar int64) (head flow.Head, err error) {
 	m := &r.loaded
 	m.Time, m.Headers, m.NoKey, m.NoValue = raw.Time, raw.Headers, raw.Key == nil, raw.Value == nil
-	if m.Key, m.Value, err = r.DecodeParts(r.topic, raw); err != nil {
+	if err := r.DecodeInto(&m.Key, &m.Value, &r.ctx, raw); err != nil {
 		if r.op.Policy.Action == option.Fail {
 			err = fmt.Errorf("%w (mend the serde, or set an error policy)", err)
 		}
 		return head, &flow.PermanentError{Err: err}
 	}
-	present := r.op.Now
+	if r.Timestamp == nil && r.FutureLimit == nil && r.Due == nil {
+		return flow.Head{Time: m.Time}, codec.CheckTime(m.Time)
+	}
+	return r.place(raw, sofar)
+}
+
+// place applies the source's options about time to the loaded record.
+func (r *reader[K, V]) place(raw *wire.Record, sofar int64) (head flow.Head, err error) {
+	m, present := &r.loaded, r.op.Now
 	if r.Timestamp != nil && m.NoValue {
 		// Its Kafka timestamp is on another clock, and in a backfill would make all that follows late.
 		m.Time = max(0, sofar)

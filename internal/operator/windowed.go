@@ -42,8 +42,9 @@ type windows[K, A any] struct {
 	op    *flow.Op
 	store *state.Timeline[A]
 	keys  *flow.Keys[K]
-	key   []byte
-	out   *flow.Outlet[flow.Update[window.Key[K], A]]
+	// key is the last window's start and then the record's key, as a TimeWindow store has them.
+	key []byte
+	out *flow.Outlet[flow.Update[window.Key[K], A]]
 }
 
 // AggregateWindows keeps one aggregate for each key and window.
@@ -54,6 +55,7 @@ func AggregateWindows[K, A any](def Windowed[K, A]) Wire {
 			return err
 		}
 		w := &windows[K, A]{Windowed: def, op: op, store: store, keys: flow.KeysOf(op.Env, def.Store, def.Key), out: def.Table.Updates.In(op)}
+		w.key = make([]byte, state.TimeBytes)
 		if err := w.startClosing(); err != nil {
 			return err
 		}
@@ -65,6 +67,7 @@ func AggregateWindows[K, A any](def Windowed[K, A]) Wire {
 		case timing.Session:
 			w.attach(op, store.Cache, w.addToSession)
 		default:
+			op.Prefetcher = state.LatestWindow[A]{Cache: store.Cache, Key: &w.key}
 			w.attach(op, store.Cache, w.addToWindows)
 		}
 		return nil
@@ -84,36 +87,38 @@ func (w *windows[K, A]) lookup(key window.Key[K], _ int64) (flow.Row[A], error) 
 
 // observe moves the clock, and returns the record's key bytes. They stay valid
 // while updates are emitted, during which a join may look this table up.
-func (w *windows[K, A]) observe(key K, time int64) ([]byte, error) {
-	encoded, err := w.keys.Encode(key)
-	w.key = append(w.key[:0], encoded...)
+func (w *windows[K, A]) observe(key K, time int64) (encoded []byte, err error) {
+	w.key, err = w.keys.Append(w.key[:state.TimeBytes], key)
 	w.clock.Observe(time)
-	return w.key, err
+	return w.key[state.TimeBytes:], err
 }
 
 // addToWindows adds a record to each open tumbling, hopping or calendar window that holds it.
 func (w *windows[K, A]) addToWindows(in feed[K, A]) error {
 	key, time, _ := in.head()
-	encoded, err := w.observe(key, time)
-	if err != nil {
+	if _, err := w.observe(key, time); err != nil {
 		return err
 	}
 	closed, taken := w.closed(), false
 	first, step := w.Windows.Containing(time)
 	for start := first; start <= time; start += step {
-		if end := w.Windows.End(start); end > closed {
-			if err := w.addTo(in, encoded, start, end); err != nil {
-				return err
-			}
-			taken = true
+		if w.Windows.End(start) <= closed {
+			continue
 		}
+		if err := w.addTo(in, key, time, start); err != nil {
+			return err
+		}
+		taken = true
+	}
+	if taken && closed < w.due && w.clock.HasOneTimer() {
+		return nil
 	}
 	return w.finish(in, taken)
 }
 
-func (w *windows[K, A]) addTo(in feed[K, A], encoded []byte, start, end int64) error {
-	key, time, headers := in.head()
-	e, err := w.store.Find(encoded, start, 0)
+// addTo adds the record that was last observed to one window.
+func (w *windows[K, A]) addTo(in feed[K, A], key K, time, start int64) error {
+	e, err := w.store.Load(state.AppendTime(w.key[:0], start)[:len(w.key)])
 	if err != nil {
 		return err
 	}
@@ -125,7 +130,11 @@ func (w *windows[K, A]) addTo(in feed[K, A], encoded []byte, start, end int64) e
 	if err != nil {
 		return err
 	}
-	return w.replace(key, start, end, e, newResult(e, agg, keep, time), headers)
+	if w.Final && keep && e.Present {
+		return w.store.Set(e, agg, max(time, e.Time))
+	}
+	_, _, headers := in.head()
+	return w.replace(key, start, w.Windows.End(start), e, newResult(e, agg, keep, time), headers)
 }
 
 // replace stores a window's new aggregate and, unless only final results are wanted, emits it.

@@ -29,6 +29,9 @@ type Slot[B string | []byte] struct {
 
 func (l Layout) indexed() bool { return l == KeyedWindow || l == Session }
 
+// TimeBytes is the length of a time in a key.
+const TimeBytes = 8
+
 // AppendTime appends a time so that byte order is time order.
 func AppendTime(dst []byte, t int64) []byte { return binary.BigEndian.AppendUint64(dst, uint64(t)) }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/freshet-go/freshet/internal/codec"
+	"github.com/freshet-go/freshet/internal/wire"
 )
 
 // awaited is enough lives for an entry to last until its record comes.
@@ -63,6 +64,54 @@ func (c *Cache[V]) Prefetch(keys iter.Seq[[]byte]) error {
 		e.Value, e.Time, e.Present, e.logged, e.size = value, stored.time, true, true, size
 	}
 	return err
+}
+
+// WarmRun is the most records that Warm takes.
+const WarmRun = 128
+
+// Warm tells the cache of records whose keys are about to be used. It changes
+// nothing, but in a large cache those lookups then do not wait for memory.
+func (c *Cache[V]) Warm(records []wire.Record) { c.warm(nil, records) }
+
+func (c *Cache[V]) warm(prefix []byte, records []wire.Record) {
+	const staysWarm = 512
+	if c.entries.count < staysWarm {
+		return
+	}
+	var hashes [WarmRun]uint64
+	key := append(make([]byte, 0, 64), prefix...)
+	for i := range records {
+		if len(prefix) == 0 {
+			hashes[i] = c.entries.hash(borrowed(records[i].Key))
+		} else {
+			key = append(key[:len(prefix)], records[i].Key...)
+			hashes[i] = c.entries.hash(borrowed(key))
+		}
+	}
+	c.entries.warm(hashes[:len(records)])
+}
+
+// LatestWindow reads ahead in a TimeWindow store, on the guess that the next
+// records fall into the window of the last.
+type LatestWindow[V any] struct {
+	*Cache[V]
+	// Key starts with that window's start.
+	Key *[]byte
+}
+
+// Warm is Cache's.
+func (w LatestWindow[V]) Warm(records []wire.Record) { w.warm((*w.Key)[:TimeBytes], records) }
+
+// Prefetch is Cache's.
+func (w LatestWindow[V]) Prefetch(keys iter.Seq[[]byte]) error {
+	return w.Cache.Prefetch(func(yield func([]byte) bool) {
+		slot := slices.Clone((*w.Key)[:TimeBytes])
+		for key := range keys {
+			if slot = append(slot[:TimeBytes], key...); !yield(slot) {
+				return
+			}
+		}
+	})
 }
 
 // getSorted reads count keys, which ascend. An absent one has a nil payload.

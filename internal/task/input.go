@@ -29,9 +29,10 @@ type input struct {
 	// head is records[0] decoded, if loaded.
 	head   flow.Head
 	loaded bool
-	// stores have read the keys of the first prefetched of records.
-	stores     []flow.Prefetcher
-	prefetched int
+	// stores have read the keys of the first prefetched of records from the
+	// disk, and those of the first warmed from memory.
+	stores             []flow.Prefetcher
+	prefetched, warmed int
 
 	// fetch is the last fetch, without its records. Until heard, only its Next is known.
 	fetch wire.Fetched
@@ -120,7 +121,7 @@ func (in *input) nextBatch() {
 	if in.recycle != nil {
 		in.recycle()
 	}
-	in.records, in.size, in.recycle, in.prefetched = nil, 0, nil, 0
+	in.records, in.size, in.recycle, in.prefetched, in.warmed = nil, 0, nil, 0, 0
 	if len(in.queue) > 0 {
 		in.records, in.size, in.recycle = in.queue[0].Records, in.queue[0].Bytes, in.queue[0].Recycle
 		in.queue[0] = wire.Fetched{}
@@ -129,7 +130,7 @@ func (in *input) nextBatch() {
 }
 
 func (in *input) pop() {
-	in.loaded, in.head.Due, in.prefetched = false, 0, in.prefetched-1
+	in.loaded, in.head.Due, in.prefetched, in.warmed = false, 0, in.prefetched-1, in.warmed-1
 	if in.records = in.records[1:]; len(in.records) == 0 {
 		in.nextBatch()
 	}
@@ -166,17 +167,4 @@ func (in *input) updateProgress(now int64) {
 		in.progress.AsOf = min(in.fetch.AsOf, now)
 	}
 	in.progress.Finished = in.atEnd() && !in.retried
-}
-
-func (in *input) decode(raw *wire.Record) (err error) {
-	defer flow.Recover(&err)
-	in.op.Enter()
-	in.head, err = in.reader.Load(raw, in.time)
-	return err
-}
-
-func (in *input) deliver() (err error) {
-	defer flow.Recover(&err)
-	in.op.Enter()
-	return in.reader.Deliver()
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/flow"
 	"github.com/freshet-go/freshet/internal/graph"
+	"github.com/freshet-go/freshet/internal/state"
 )
 
 // leastPrefetch is the number of waiting records below which reading ahead gains nothing.
@@ -31,7 +32,21 @@ func wirePrefetch(node *graph.Node, ops map[*graph.Node]*flow.Op, inputsOf map[*
 	}
 }
 
-// prefetch has the input's stores read the keys of its next records.
+// readAhead gets the input's stores ready for its next records.
+func (in *input) readAhead() error {
+	if in.prefetched <= 0 {
+		if err := in.prefetch(); err != nil {
+			return err
+		}
+	}
+	in.warmed = min(state.WarmRun, in.prefetched)
+	for _, store := range in.stores {
+		store.Warm(in.records[:in.warmed])
+	}
+	return nil
+}
+
+// prefetch has the input's stores read the keys of its next records from the disk.
 func (in *input) prefetch() (err error) {
 	defer flow.Recover(&err)
 	in.prefetched = len(in.records)

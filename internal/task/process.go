@@ -38,24 +38,45 @@ func (t *Task) process(now int64, limit int) (steps int, err error) {
 			return steps, err
 		}
 	}
-	for steps < limit && !t.env.Full() && !t.env.Unfinished() {
-		in, err := t.next()
-		if err == nil && in != nil {
-			err = t.deliver(in)
+	for steps < limit {
+		before := steps
+		err := t.run(&steps, limit)
+		if in := t.current; err != nil && in != nil {
+			t.current = nil
+			if err = t.fail(in, err); err == nil {
+				steps++
+			}
 		}
 		if err != nil {
 			return steps, err
 		}
-		if in == nil {
+		if steps == before {
 			break
 		}
-		steps++
 	}
 	if t.env.Unfinished() {
 		return max(steps, 1), nil
 	}
 	ticked, err := t.tick()
 	return steps + ticked, err
+}
+
+// run takes records in turn until one fails or there is no more to do. It
+// recovers once for all of them, as doing so for each would cost a tenth of the time.
+func (t *Task) run(steps *int, limit int) (err error) {
+	defer flow.Recover(&err)
+	for ; *steps < limit && !t.env.Full() && !t.env.Unfinished(); *steps++ {
+		in, err := t.next()
+		if err != nil || in == nil {
+			return err
+		}
+		if in.loaded { // or else it was a marker
+			if err := t.deliver(in); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // next returns the input whose first record's turn it is, if it is anyone's. A
@@ -83,11 +104,11 @@ func (t *Task) next() (first *input, err error) {
 }
 
 // load decodes an input's first record. It reports whether that has dealt with
-// the record, which was a progress marker or undecodable.
+// the record, which was a progress marker.
 func (t *Task) load(in *input) (handled bool, err error) {
-	if in.prefetched <= 0 && in.stores != nil {
+	if in.warmed <= 0 && in.stores != nil {
 		// Whatever else goes wrong here will again when its record's turn comes.
-		if blameless, ok := errors.AsType[*state.BackendError](in.prefetch()); ok {
+		if blameless, ok := errors.AsType[*state.BackendError](in.readAhead()); ok {
 			return true, blameless
 		}
 	}
@@ -113,27 +134,31 @@ func (t *Task) load(in *input) (handled bool, err error) {
 			return false, nil
 		}
 	}
-	if err := in.decode(raw); err != nil {
-		return true, t.fail(in, err)
+	t.begin(in)
+	if in.head, err = in.reader.Load(raw, in.time); err != nil {
+		return true, err
 	}
-	in.loaded = true
+	in.loaded, t.current = true, nil
 	return false, nil
+}
+
+// begin makes an input's first record the one to blame.
+func (t *Task) begin(in *input) {
+	t.current, t.timeBefore, t.streamTimeBefore = in, in.time, t.env.StreamTime
+	in.op.Enter()
 }
 
 // deliver sends an input's loaded record down the topology.
 func (t *Task) deliver(in *input) error {
-	if !in.loaded {
-		return nil // load has dealt with it
-	}
 	env := t.env
-	if !in.head.Aside {
-		env.Journal.Raise(&in.time, in.head.Time)
-		env.Journal.Raise(&env.StreamTime, in.head.Time)
+	if t.begin(in); !in.head.Aside {
+		in.time, env.StreamTime = max(in.time, in.head.Time), max(env.StreamTime, in.head.Time)
 	}
 	env.Origin = flow.Origin{Topic: in.Topic, Offset: in.records[0].Offset}
-	if err := in.deliver(); err != nil {
-		return t.fail(in, err)
+	if err := in.reader.Deliver(); err != nil {
+		return err
 	}
+	t.current = nil
 	in.pop()
 	in.delivered++
 	t.settle()
@@ -199,7 +224,7 @@ func (t *Task) takeBack(err error) (failure *flow.OperatorError, blameless error
 // fail takes back what an input's first record did and applies the error policy to it.
 func (t *Task) fail(in *input, err error) error {
 	raw, policy := in.records[0], in.source.Policy
-	in.loaded = false
+	in.loaded, in.time, t.env.StreamTime = false, t.timeBefore, t.streamTimeBefore
 	failure, blameless := t.takeBack(err)
 	_, permanent := errors.AsType[*flow.PermanentError](err)
 	if retrying := in.retries < len(policy.Delays) && !permanent; blameless == nil && !failure.Final && (retrying || policy.Action != option.Fail) {

@@ -59,6 +59,11 @@ type Task struct {
 	inputs     []*input
 	announcers []*announcer
 
+	// current is the input whose record is being decoded or delivered, and the
+	// times are those to go back to if it fails.
+	current                      *input
+	timeBefore, streamTimeBefore int64
+
 	// changed is whether there is anything to commit.
 	changed bool
 	// unsound is whether a failure has left something behind.

@@ -35,7 +35,7 @@ var rows = []row{
 	{"latency", 1, latencyRow},
 }
 
-// warmUpShare is the part of an input that the JVM goes through before it is timed.
+// warmUpShare is the part of an input that is gone through before the timed runs.
 const warmUpShare = 0.2
 
 // samples are each system's verified trials, or why it has none.
@@ -50,7 +50,7 @@ type contest struct {
 	work    work
 	systems []system
 	measure method
-	// warmUp is the JVM's first pass.
+	// warmUp is an untimed pass, for the broker's JVM as well as that of Kafka Streams.
 	warmUp work
 }
 
@@ -67,9 +67,12 @@ func (b *bench) hold(ctx context.Context, c contest) samples {
 	defer b.endJVM()
 	all := samples{map[system][]sample{}, map[system]error{}}
 	systems := slices.DeleteFunc(slices.Clone(c.systems), func(s system) bool { return !slices.Contains(b.systems, s) })
-	if slices.Contains(systems, streams) {
-		if _, err := b.try(ctx, c.label, streams, c.warmUp, (*trial).throughput); err != nil {
-			all.failed[streams] = fmt.Errorf("warming up: %w", err)
+	for _, s := range systems {
+		if s != streams && s != freshet {
+			continue
+		}
+		if _, err := b.try(ctx, c.label, s, c.warmUp, (*trial).throughput); err != nil {
+			all.failed[s] = fmt.Errorf("warming up: %w", err)
 		}
 	}
 	for run := range b.runs {
