@@ -107,7 +107,7 @@ func (c *Client) follow(ctx context.Context, partitions []wire.TopicPartition, v
 	for ctx.Err() == nil {
 		idle := true
 		for i, feed := range feeds {
-			fetched, ok, err := feed.Take()
+			fetched, ok, err := feed.Take(kafka.Handful)
 			if ok {
 				idle, err = false, visit(partitions[i], fetched.Records)
 			}

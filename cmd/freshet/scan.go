@@ -65,7 +65,7 @@ func (s scanner) scan(ctx context.Context, spans ...span) error {
 			if ended = false; feeds[i] == nil {
 				feeds[i] = fetcher.Open(at.TopicPartition, at.next, wake)
 			}
-			fetched, ok, err := feeds[i].Take()
+			fetched, ok, err := feeds[i].Take(kafka.Handful)
 			switch {
 			case ok:
 				idle, err = false, s.deliver(at, fetched)

@@ -62,6 +62,9 @@ func ContextsOf(topic string) Contexts {
 	return Contexts{serde.Context{Topic: topic, IsKey: true}, serde.Context{Topic: topic}}
 }
 
+// Topic returns the topic.
+func (c *Contexts) Topic() string { return c.key.Topic }
+
 func (c *Contexts) setHeaders(headers record.Headers) {
 	if headers != nil || c.key.Headers != nil {
 		c.key.Headers, c.value.Headers = headers, headers
@@ -86,32 +89,50 @@ func (s *Serdes[K, V]) DecodeInto(key *K, value *V, ctx *Contexts, raw *wire.Rec
 // Encode writes a record, taking the memory for its bytes from arena.
 func (s Serdes[K, V]) Encode(arena *Arena, topic string, rec record.Record[K, V]) (raw wire.Record, err error) {
 	raw = wire.Record{Headers: rec.Headers, Time: rec.Time.UnixMilli()}
+	err = s.EncodeInto(&raw, arena, new(ContextsOf(topic)), Unless(rec.NoKey, &rec.Key), Unless(rec.NoValue, &rec.Value))
+	return raw, err
+}
+
+// Unless returns value, or nil if it is absent.
+func Unless[T any](absent bool, value *T) *T {
+	if absent {
+		return nil
+	}
+	return value
+}
+
+// EncodeInto sets the key and value of a record that has its time and headers. Nil is null.
+func (s *Serdes[K, V]) EncodeInto(raw *wire.Record, arena *Arena, ctx *Contexts, key *K, value *V) (err error) {
+	raw.Key, raw.Value = nil, nil
 	if err := CheckTime(raw.Time); err != nil {
-		return raw, err
+		return err
 	}
-	if !rec.NoKey {
-		if raw.Key, err = EncodeNullable(arena, s.Key, serde.Context{Topic: topic, Headers: rec.Headers, IsKey: true}, rec.Key); err != nil {
-			return raw, fmt.Errorf("encoding the key: %w", err)
+	if ctx.setHeaders(raw.Headers); key != nil {
+		if raw.Key, err = arena.keepUnlessNull(s.Key.Append(ctx.key, arena.Spare(), *key)); err != nil {
+			return fmt.Errorf("encoding the key: %w", err)
 		}
 	}
-	if !rec.NoValue {
-		if raw.Value, err = EncodeNullable(arena, s.Value, serde.Context{Topic: topic, Headers: rec.Headers}, rec.Value); err != nil {
-			return raw, fmt.Errorf("encoding the value: %w", err)
+	if value != nil {
+		if raw.Value, err = arena.keepUnlessNull(s.Value.Append(ctx.value, arena.Spare(), *value)); err != nil {
+			return fmt.Errorf("encoding the value: %w", err)
 		}
 	}
-	return raw, nil
+	return nil
 }
 
 // EncodeNullable returns value's bytes, which are nil only if the serde asks for null.
 func EncodeNullable[T any](arena *Arena, s serde.Serde[T], ctx serde.Context, value T) ([]byte, error) {
-	encoded, err := s.Append(ctx, arena.Spare(), value)
+	return arena.keepUnlessNull(s.Append(ctx, arena.Spare(), value))
+}
+
+func (a *Arena) keepUnlessNull(encoded []byte, err error) ([]byte, error) {
 	if err != nil {
 		if errors.Is(err, serde.ErrNull) {
 			return nil, nil
 		}
 		return nil, err
 	}
-	return arena.Keep(encoded), nil
+	return a.Keep(encoded), nil
 }
 
 // CheckTime refuses an event time that Kafka or the window arithmetic cannot hold.

@@ -51,6 +51,13 @@ func NewPlacer[K, V any](keys serde.Serde[K], custom partitioner.StreamPartition
 	return &Placer[K, V]{KeyPlacer: KeyPlacer{Placement: partitioner.ByMurmur2(), Suffix: WindowSuffix(keys)}, custom: custom}
 }
 
+// ByKey is Partitions for the default choice.
+func (p *Placer[K, V]) ByKey(key []byte, numPartitions int32) ([]int32, error) {
+	partition, err := p.Place(key, numPartitions)
+	p.chosen = append(p.chosen[:0], partition)
+	return p.chosen, err
+}
+
 // Partitions returns the partitions of rec, whose encoded key is key. The
 // result is valid until the next call.
 func (p *Placer[K, V]) Partitions(topic string, rec record.Record[K, V], key []byte, numPartitions int32) ([]int32, error) {
@@ -59,9 +66,7 @@ func (p *Placer[K, V]) Partitions(topic string, rec record.Record[K, V], key []b
 		choice = p.custom.Partitions(topic, rec, numPartitions)
 	}
 	if choice.IsDefault() {
-		partition, err := p.Place(key, numPartitions)
-		p.chosen = append(p.chosen[:0], partition)
-		return p.chosen, err
+		return p.ByKey(key, numPartitions)
 	}
 	if err := choice.Err(); err != nil {
 		return nil, fmt.Errorf("the partitioner %T failed for topic %q: %w", p.custom, topic, err)

@@ -181,5 +181,5 @@ func (e *Env) deadLetter(topic string, failure *OperatorError, letter wire.Recor
 	if err != nil {
 		return err
 	}
-	return to.Send(partition, letter)
+	return to.Send(partition, &letter)
 }

@@ -85,7 +85,7 @@ func (d *Destination) maxRecordBytes() int { return max(0, d.MaxBatchBytes-wire.
 
 // Send queues a record. It refuses what the broker would, while the record that
 // caused it can still be named and the error policy applied.
-func (d *Destination) Send(partition int32, rec wire.Record) error {
+func (d *Destination) Send(partition int32, rec *wire.Record) error {
 	size := rec.Size()
 	if limit := d.maxRecordBytes(); limit > 0 && size > limit {
 		return fmt.Errorf("a record of %d bytes is too large for topic %q, which accepts %d: make it smaller, or raise the topic's max.message.bytes", size, d.Topic, limit)
@@ -100,7 +100,7 @@ func (d *Destination) Send(partition int32, rec wire.Record) error {
 		return fmt.Errorf("topic %q has no partition %d", d.Topic, partition)
 	}
 	batch := d.batches[partition]
-	batch.Records = append(batch.Records, rec)
+	batch.Records = append(batch.Records, *rec)
 	batch.Bytes += size
 	d.env.outbox.bytes += size
 	d.env.outbox.trail.Save(batch)

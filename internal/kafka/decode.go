@@ -2,9 +2,11 @@ package kafka
 
 import (
 	"cmp"
+	"fmt"
 	"math/bits"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -12,33 +14,58 @@ import (
 	"github.com/freshet-go/freshet/internal/wire"
 )
 
-// decodeBlock returns a block's committed data records from an offset on. It
-// leaves the batches that come after limit bytes, which compression can hide.
-func decodeBlock(block *kmsg.FetchResponseTopicPartition, from int64, limit int) (wire.Fetched, error) {
-	fetched := wire.Fetched{Next: from, Start: block.LogStartOffset, Stable: block.LastStableOffset, High: block.HighWatermark}
+// delivery is one partition's part of a response. Its records are decoded a few
+// at a time, by their reader, so that they are still in the processor's cache when used.
+type delivery struct {
+	// Fetched has no records.
+	wire.Fetched
+	// batches hold committed data, of which what lies before from is not wanted.
+	batches []recordbatch.Batch
+	from    int64
+	// count is the number of records left in batches, and size the bytes that they had at first.
+	count, size int
+}
+
+// openBlock keeps a block's committed batches. It leaves those that come after
+// limit bytes, which compression can hide.
+func openBlock(block *kmsg.FetchResponseTopicPartition, from int64, limit int) (delivery, error) {
+	d := delivery{Fetched: wire.Fetched{Next: from, Start: block.LogStartOffset, Stable: block.LastStableOffset, High: block.HighWatermark}, from: from}
 	aborts := newAborts(block.AbortedTransactions)
-	var committed []recordbatch.Batch
-	count := 0
-	for data, size := block.RecordBatches, 0; size <= limit; {
+	for data := block.RecordBatches; d.size <= limit; {
 		batch, rest, whole, err := recordbatch.Cut(data)
-		if err != nil {
-			return fetched, err
+		if err != nil || !whole {
+			return d, err
 		}
-		if data = rest; !whole {
-			break
+		if data = rest; aborts.isCommittedData(&batch) && batch.LastOffset() >= from && batch.NumRecords > 0 {
+			d.batches, d.count = append(d.batches, batch), d.count+int(batch.NumRecords)
+			d.size += int(unsafe.Sizeof(batch)) + len(batch.Records)
 		}
-		if aborts.isCommittedData(&batch) && batch.LastOffset() >= from {
-			committed, count, size = append(committed, batch), count+int(batch.NumRecords), size+len(batch.Records)
-		}
-		fetched.Next = max(fetched.Next, batch.LastOffset()+1)
+		d.Next = max(d.Next, batch.LastOffset()+1)
 	}
-	if count > 0 {
-		fetched.Records, fetched.Recycle = borrowRecords(count)
+	return d, nil
+}
+
+// take decodes up to limit of the records that are left.
+func (d *delivery) take(limit int) (wire.Fetched, error) {
+	fetched := d.Fetched
+	if d.count == 0 {
+		return fetched, nil
 	}
-	for i := range committed {
-		if err := committed[i].AppendTo(&fetched, from); err != nil {
-			return fetched, err
+	fetched.Records, fetched.Recycle = borrowRecords(min(limit, d.count))
+	for len(d.batches) > 0 && len(fetched.Records) < cap(fetched.Records) {
+		batch := &d.batches[0]
+		d.count -= int(batch.NumRecords)
+		if err := batch.AppendTo(&fetched, d.from); err != nil {
+			return wire.Fetched{}, fmt.Errorf("reading %v at offset %d: %w", d.TopicPartition, batch.FirstOffset, err)
 		}
+		if d.count += int(batch.NumRecords); batch.NumRecords == 0 {
+			d.batches = d.batches[1:]
+		}
+	}
+	if d.count > 0 {
+		fetched.Next = fetched.Records[len(fetched.Records)-1].Offset + 1
+	} else {
+		d.batches = nil
 	}
 	return fetched, nil
 }
@@ -68,8 +95,7 @@ func (a *aborts) isCommittedData(batch *recordbatch.Batch) bool {
 	return !batch.Control() && (!batch.Transactional() || !a.within[batch.ProducerID])
 }
 
-// spareRecords holds slices by the power of two of their capacity. A small
-// record's bytes weigh less than its place in one.
+// spareRecords holds slices by the power of two of their capacity.
 var spareRecords [bits.UintSize]sync.Pool
 
 func borrowRecords(count int) (records []wire.Record, recycle func()) {
@@ -78,7 +104,7 @@ func borrowRecords(count int) (records []wire.Record, recycle func()) {
 	if !ok {
 		spare = new(make([]wire.Record, 1<<class))
 	}
-	return (*spare)[:0], func() {
+	return (*spare)[:0:count], func() {
 		clear((*spare)[:count])
 		spareRecords[class].Put(spare)
 	}

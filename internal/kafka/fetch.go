@@ -25,7 +25,7 @@ type cursor struct {
 	pace    pace
 	leader  leader
 	topicID wire.TopicID
-	// ask is the size to request, adapted so that the decoded records fill a share.
+	// ask is the size to request, adapted so that the decompressed records fill a share.
 	ask int
 	// blanks counts lone fetches in a row that brought nothing from below the stable offset.
 	blanks int
@@ -149,7 +149,7 @@ func (fd *feed) receive(block *kmsg.FetchResponseTopicPartition, asOf int64, sha
 	if err := (access{operation: "Read", topic: fd.tp.Topic}).check(code); err != nil {
 		return err
 	}
-	fetched, err := decodeBlock(block, fd.next, share)
+	fetched, err := openBlock(block, fd.next, share)
 	if err != nil {
 		return err
 	}
@@ -161,12 +161,12 @@ func (fd *feed) receive(block *kmsg.FetchResponseTopicPartition, asOf int64, sha
 	switch {
 	case fetched.Next >= fetched.Stable:
 		fd.pace = caughtUp
-	case stuck, fd.pace == alone && fetched.Bytes > fd.ask:
+	case stuck, fd.pace == alone && fetched.size > fd.ask:
 		fd.pace = alone
 	default:
 		fd.pace = behind
 	}
-	if size := footprint(fetched); size > share {
+	if size := fetched.size; size > share {
 		fd.ask = max(int(int64(fd.ask)*int64(share)/int64(size)), 1<<10)
 	} else if size < share/2 && fd.pace != caughtUp {
 		fd.ask = min(fd.ask*2, share)

@@ -61,10 +61,14 @@ type feed struct {
 	wake    chan<- struct{}
 
 	// Guarded by fetcher.mu.
-	queue    []wire.Fetched
+	queue    []delivery
 	queued   int
 	err      error
 	inFlight bool
+
+	// Owned by the reader.
+	taking delivery
+	damage error
 
 	// Owned by the request in flight, if there is one.
 	cursor
@@ -135,17 +139,15 @@ func (f *fetcher) dispatch() {
 	}
 }
 
-func (fd *feed) deliver(fetched wire.Fetched) {
+func (fd *feed) deliver(d delivery) {
 	fd.fetcher.mu.Lock()
 	defer fd.fetcher.mu.Unlock()
-	fd.queued += footprint(fetched)
-	if n := len(fd.queue); n > 0 && len(fetched.Records) == 0 {
+	if n := len(fd.queue); n > 0 && d.count == 0 {
 		// News without records updates the last entry, so a stalled reader's queue stays short.
-		last := &fd.queue[n-1]
-		fetched.Records, fetched.Bytes, fetched.Recycle = last.Records, last.Bytes, last.Recycle
-		fd.queue = fd.queue[:n-1]
+		fd.queue[n-1].Fetched = d.Fetched
+	} else {
+		fd.queue, fd.queued = append(fd.queue, d), fd.queued+d.size
 	}
-	fd.queue = append(fd.queue, fetched)
 	signal(fd.wake)
 }
 
@@ -156,21 +158,33 @@ func (fd *feed) fail(err error) {
 	signal(fd.wake)
 }
 
-func (fd *feed) Take() (wire.Fetched, bool, error) {
+func (fd *feed) Take(limit int) (fetched wire.Fetched, ok bool, err error) {
+	if fd.damage != nil {
+		return fetched, false, fd.damage
+	}
+	if fd.taking.count == 0 {
+		if fd.taking, ok, err = fd.dequeue(); !ok {
+			return fetched, false, err
+		}
+	}
+	fetched, fd.damage = fd.taking.take(limit)
+	return fetched, fd.damage == nil, fd.damage
+}
+
+func (fd *feed) dequeue() (delivery, bool, error) {
 	f := fd.fetcher
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(fd.queue) == 0 {
-		return wire.Fetched{}, false, fd.err
+		return delivery{}, false, fd.err
 	}
-	fetched := fd.queue[0]
-	fd.queue[0] = wire.Fetched{}
-	fd.queue = fd.queue[1:]
-	fd.queued -= footprint(fetched)
-	if !fd.inFlight && len(fetched.Records) > 0 {
+	d := fd.queue[0]
+	fd.queue[0] = delivery{}
+	fd.queue, fd.queued = fd.queue[1:], fd.queued-d.size
+	if !fd.inFlight && d.count > 0 {
 		f.dispatch()
 	}
-	return fetched, true, nil
+	return d, true, nil
 }
 
 func (fd *feed) Close() {
@@ -179,16 +193,13 @@ func (fd *feed) Close() {
 	delete(fd.fetcher.feeds, fd)
 }
 
-// footprint estimates the memory that fetched records hold.
-func footprint(fetched wire.Fetched) int {
-	const recordStruct = 64 // beyond the framing that Bytes counts
-	return fetched.Bytes + recordStruct*len(fetched.Records)
-}
+// Handful is a number of records to Take that stays in the processor's cache.
+const Handful = 1024
 
-// Await waits for the feed's next fetch. wake is the channel it was opened with.
+// Await waits for the feed's next records. wake is the channel it was opened with.
 func Await(ctx context.Context, feed Feed, wake <-chan struct{}) (wire.Fetched, error) {
 	for ctx.Err() == nil {
-		if fetched, ok, err := feed.Take(); ok || err != nil {
+		if fetched, ok, err := feed.Take(Handful); ok || err != nil {
 			return fetched, err
 		}
 		select {

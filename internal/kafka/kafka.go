@@ -44,12 +44,12 @@ type Fetcher interface {
 	Close()
 }
 
-// Feed is one partition's fetched records.
+// Feed is one partition's fetched records. It serves one goroutine.
 type Feed interface {
-	// Take returns the oldest fetch not yet taken, without waiting. An error
+	// Take returns up to limit records of the oldest fetch, without waiting. An error
 	// comes after all records and is final; it may match ErrOutOfRange,
 	// ErrRecreated or cluster.ErrUnknownTopic.
-	Take() (fetched wire.Fetched, ok bool, err error)
+	Take(limit int) (fetched wire.Fetched, ok bool, err error)
 	Close()
 }
 

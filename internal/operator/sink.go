@@ -24,7 +24,7 @@ func Sink[K, V any](in *Stream[K, V], options option.Sink[K, V], topicOf func(*f
 					return err
 				}
 			}
-			return w.write(to, &m)
+			return w.write(to, &current)
 		})
 		return nil
 	}
@@ -53,27 +53,39 @@ func InternalSink[K, V any](in *Stream[K, V], options option.Sink[K, V], topic s
 }
 
 type writer[K, V any] struct {
-	op     *flow.Op
-	serdes codec.Serdes[K, V]
-	placer *codec.Placer[K, V]
+	op       *flow.Op
+	serdes   codec.Serdes[K, V]
+	placer   *codec.Placer[K, V]
+	custom   bool
+	contexts codec.Contexts
+	raw      wire.Record
 }
 
 func newWriter[K, V any](op *flow.Op, options option.Sink[K, V]) *writer[K, V] {
 	placer := codec.NewPlacer(options.Key, options.Partitioner)
 	placer.Spread = uint32(op.Partition)
-	return &writer[K, V]{op, options.Serdes, placer}
+	return &writer[K, V]{op: op, serdes: options.Serdes, placer: placer, custom: options.Partitioner != nil}
 }
 
 func (w *writer[K, V]) write(to *flow.Destination, m *flow.Msg[K, V]) error {
 	if err := to.Refresh(); err != nil {
 		return err
 	}
-	rec := m.Record()
-	raw, err := w.serdes.Encode(&w.op.Arena, to.Topic, rec)
-	if err != nil {
+	if w.contexts.Topic() != to.Topic {
+		w.contexts = codec.ContextsOf(to.Topic)
+	}
+	raw := &w.raw
+	raw.Headers, raw.Time = m.Headers, m.Time
+	if err := w.serdes.EncodeInto(raw, &w.op.Arena, &w.contexts, codec.Unless(m.NoKey, &m.Key), codec.Unless(m.NoValue, &m.Value)); err != nil {
 		return err
 	}
-	partitions, err := w.placer.Partitions(to.Topic, rec, raw.Key, to.Partitions)
+	var partitions []int32
+	var err error
+	if w.custom {
+		partitions, err = w.placer.Partitions(to.Topic, m.Record(), raw.Key, to.Partitions)
+	} else {
+		partitions, err = w.placer.ByKey(raw.Key, to.Partitions)
+	}
 	if err != nil {
 		return err
 	}

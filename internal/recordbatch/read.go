@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
-	"unsafe"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -45,8 +44,8 @@ func Cut(data []byte) (b Batch, rest []byte, whole bool, err error) {
 	if b.NumRecords < 0 || int(b.NumRecords) > len(b.Records)/smallestRecord {
 		return b, nil, false, errDamaged
 	}
-	if size := int64(len(b.Records)) + int64(b.NumRecords)*int64(unsafe.Sizeof(wire.Record{})); size > mostDecoded {
-		return b, nil, false, fmt.Errorf("the batch at offset %d takes %d MiB once decoded, over the limit of %d: have its producer write smaller ones", b.FirstOffset, size>>20, mostDecoded>>20)
+	if size := len(b.Records); size > mostDecoded {
+		return b, nil, false, fmt.Errorf("the batch at offset %d takes %d MiB once decompressed, over the limit of %d: have its producer write smaller ones", b.FirstOffset, size>>20, mostDecoded>>20)
 	}
 	return b, data[size:], true, nil
 }
@@ -62,19 +61,20 @@ func (b *Batch) Control() bool { return b.Attributes&controlBit != 0 }
 
 // Aborts reports whether a control batch marks an abort.
 func (b *Batch) Aborts() bool {
-	marker := wire.Fetched{Records: make([]wire.Record, 0, b.NumRecords)}
-	if b.AppendTo(&marker, 0) != nil || len(marker.Records) == 0 {
+	unread := *b
+	marker := wire.Fetched{Records: make([]wire.Record, 0, 1)}
+	if unread.AppendTo(&marker, 0) != nil || len(marker.Records) == 0 {
 		return false
 	}
 	key := marker.Records[0].Key // a version, then a type
 	return len(key) >= 4 && kmsg.ControlRecordKeyType(binary.BigEndian.Uint16(key[2:])) == kmsg.ControlRecordKeyTypeAbort
 }
 
-// AppendTo adds the records from an offset on to fetched, which must have room
-// for NumRecords more. They point into the batch's bytes.
+// AppendTo moves the records from an offset on out of the batch and into fetched,
+// for as long as that has capacity. They point into the batch's bytes.
 func (b *Batch) AppendTo(fetched *wire.Fetched, from int64) error {
-	records, size, in := fetched.Records, 0, reader{data: b.Records}
-	for range b.NumRecords {
+	records, in := fetched.Records, reader{data: b.Records}
+	for ; b.NumRecords > 0 && len(records) < cap(records); b.NumRecords-- {
 		length := in.varint()
 		end := int64(in.at) + length
 		in.at++ // attributes, which are unused
@@ -94,10 +94,9 @@ func (b *Batch) AppendTo(fetched *wire.Fetched, from int64) error {
 			records = records[:len(records)+1]
 			out := &records[len(records)-1]
 			out.Key, out.Value, out.Headers, out.Time, out.Offset = key, value, headers, time, offset
-			size += out.Size()
 		}
 	}
-	fetched.Records, fetched.Bytes = records, fetched.Bytes+size
+	fetched.Records, b.Records = records, b.Records[in.at:]
 	return nil
 }
 
@@ -110,10 +109,10 @@ type reader struct {
 
 func (r *reader) varint() int64 {
 	var zigzag uint64
-	for shift := uint(0); r.at < len(r.data) && shift < 64; shift += 7 {
-		b := r.data[r.at]
-		r.at++
-		if zigzag |= uint64(b&0x7f) << shift; b < 0x80 {
+	for at, shift := r.at, uint(0); uint(at) < uint(len(r.data)) && shift < 64; at, shift = at+1, shift+7 {
+		b := r.data[at]
+		if zigzag |= uint64(b&0x7f) << (shift & 63); b < 0x80 {
+			r.at = at + 1
 			return int64(zigzag>>1) ^ -int64(zigzag&1)
 		}
 	}

@@ -248,9 +248,9 @@ func (r *rig) script(extents []kafka.Extent, feeds ...[]wire.Fetched) {
 	for _, fetches := range feeds {
 		feed := kafkamock.NewMockFeed(ctrl)
 		for _, fetched := range fetches {
-			feed.EXPECT().Take().Return(fetched, true, nil)
+			feed.EXPECT().Take(gomock.Any()).Return(fetched, true, nil)
 		}
-		feed.EXPECT().Take().Return(wire.Fetched{}, false, kafka.ErrOutOfRange).AnyTimes()
+		feed.EXPECT().Take(gomock.Any()).Return(wire.Fetched{}, false, kafka.ErrOutOfRange).AnyTimes()
 		feed.EXPECT().Close()
 		fetcher.EXPECT().Open(r.tp, gomock.Any(), gomock.Any()).Return(feed)
 	}

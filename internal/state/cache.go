@@ -104,7 +104,7 @@ func openCache[V any](config Config, space byte, s serde.Serde[V]) (*Cache[V], e
 		values:  values[V]{serde: s, ctx: serde.Context{Topic: config.Changelog}, store: config.Shard.spec.Name, flat: isFlat(reflect.TypeFor[V]())},
 		config:  config,
 		disk:    config.Shard.reader(space),
-		entries: newHashTable[V](),
+		entries: newHashTable[V](config.Shard.spec.Layout == TimeWindow),
 	}
 	c.trail = undo.NewTrail(config.Journal, func(e *earlier[V]) {
 		e.entry.Value, e.entry.Time, e.entry.Present = e.value, e.time, e.present

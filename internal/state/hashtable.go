@@ -1,16 +1,13 @@
 package state
 
 import (
-	"encoding/binary"
-	"math/bits"
-	"math/rand/v2"
 	"unsafe"
 )
 
 // hashTable finds a cache's entries by key. Beside a map it saves a step through
 // memory for each lookup, and gives eviction a hand that keeps its place.
 type hashTable[V any] struct {
-	seed [3]uint64
+	hasher
 	// slots are probed in a row. Their number is a power of two, and a quarter stay empty.
 	slots []hashSlot[V]
 	count int
@@ -26,32 +23,8 @@ type hashSlot[V any] struct {
 
 const leastSlots = 16
 
-func newHashTable[V any]() hashTable[V] {
-	return hashTable[V]{seed: [3]uint64{rand.Uint64(), rand.Uint64(), rand.Uint64()}, slots: make([]hashSlot[V], leastSlots)}
-}
-
-// hash folds sixteen bytes at a time by multiplication. For short keys it takes
-// a third of the time of hash/maphash, and its random seed keeps collisions out of a producer's hands.
-func (t *hashTable[V]) hash(key string) uint64 {
-	data, sum := unsafe.Slice(unsafe.StringData(key), len(key)), t.seed[0]
-	var a, b uint64
-	switch n := len(data); {
-	case n >= 8:
-		for rest := data; len(rest) > 16; rest = rest[16:] {
-			sum = fold(binary.LittleEndian.Uint64(rest)^t.seed[1], binary.LittleEndian.Uint64(rest[8:])^sum)
-		}
-		a, b = binary.LittleEndian.Uint64(data[max(n-16, 0):]), binary.LittleEndian.Uint64(data[n-8:])
-	case n >= 4:
-		a, b = uint64(binary.LittleEndian.Uint32(data)), uint64(binary.LittleEndian.Uint32(data[n-4:]))
-	case n > 0:
-		a = uint64(data[0])<<16 | uint64(data[n/2])<<8 | uint64(data[n-1])
-	}
-	return fold(fold(a^t.seed[1], b^sum), t.seed[2]^uint64(len(data)))
-}
-
-func fold(a, b uint64) uint64 {
-	high, low := bits.Mul64(a, b)
-	return high ^ low
+func newHashTable[V any](timed bool) hashTable[V] {
+	return hashTable[V]{hasher: newHasher(timed), slots: make([]hashSlot[V], leastSlots)}
 }
 
 // warm brings the entries of some hashes into the processor's cache. These loads

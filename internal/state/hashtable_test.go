@@ -8,7 +8,7 @@ import (
 )
 
 func TestTheTableAgreesWithAMapAsItGrowsAndShrinks(t *testing.T) {
-	random, table, want := rand.New(rand.NewPCG(1, 2)), newHashTable[int](), map[string]*Entry[int]{}
+	random, table, want := rand.New(rand.NewPCG(1, 2)), newHashTable[int](false), map[string]*Entry[int]{}
 	for step := range 60_000 {
 		n := random.IntN(2000)
 		key := strings.Repeat("k", n%40) + strconv.Itoa(n)

@@ -71,22 +71,16 @@ const WarmRun = 128
 
 // Warm tells the cache of records whose keys are about to be used. It changes
 // nothing, but in a large cache those lookups then do not wait for memory.
-func (c *Cache[V]) Warm(records []wire.Record) { c.warm(nil, records) }
+func (c *Cache[V]) Warm(records []wire.Record) { c.warm(0, records) }
 
-func (c *Cache[V]) warm(prefix []byte, records []wire.Record) {
+func (c *Cache[V]) warm(start int64, records []wire.Record) {
 	const staysWarm = 512
 	if c.entries.count < staysWarm {
 		return
 	}
 	var hashes [WarmRun]uint64
-	key := append(make([]byte, 0, 64), prefix...)
 	for i := range records {
-		if len(prefix) == 0 {
-			hashes[i] = c.entries.hash(borrowed(records[i].Key))
-		} else {
-			key = append(key[:len(prefix)], records[i].Key...)
-			hashes[i] = c.entries.hash(borrowed(key))
-		}
+		hashes[i] = c.entries.hashAt(uint64(start), records[i].Key)
 	}
 	c.entries.warm(hashes[:len(records)])
 }
@@ -100,7 +94,7 @@ type LatestWindow[V any] struct {
 }
 
 // Warm is Cache's.
-func (w LatestWindow[V]) Warm(records []wire.Record) { w.warm((*w.Key)[:TimeBytes], records) }
+func (w LatestWindow[V]) Warm(records []wire.Record) { w.warm(ReadTime(*w.Key), records) }
 
 // Prefetch is Cache's.
 func (w LatestWindow[V]) Prefetch(keys iter.Seq[[]byte]) error {

@@ -67,7 +67,7 @@ func (a *announcer) announce(now int64, unfinished bool) error {
 	a.op.Enter()
 	rec := m.record()
 	for partition := range to.Partitions {
-		if err := to.Send(partition, rec); err != nil {
+		if err := to.Send(partition, &rec); err != nil {
 			return err
 		}
 	}

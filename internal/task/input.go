@@ -21,11 +21,9 @@ type input struct {
 	retries int
 
 	// records is what is left of the batch being read; queue is the batches after it.
-	records  []wire.Record
-	queue    []wire.Fetched
-	size     int
-	recycle  func()
-	buffered int
+	records []wire.Record
+	queue   []wire.Fetched
+	recycle func()
 	// head is records[0] decoded, if loaded.
 	head   flow.Head
 	loaded bool
@@ -107,7 +105,6 @@ func (in *input) add(fetched wire.Fetched) {
 			in.guard.sample(in.Partition, fetched.Records)
 		}
 		in.queue = append(in.queue, fetched)
-		in.buffered += fetched.Bytes
 		if len(in.records) == 0 {
 			in.nextBatch()
 		}
@@ -117,13 +114,12 @@ func (in *input) add(fetched wire.Fetched) {
 }
 
 func (in *input) nextBatch() {
-	in.buffered -= in.size
 	if in.recycle != nil {
 		in.recycle()
 	}
-	in.records, in.size, in.recycle, in.prefetched, in.warmed = nil, 0, nil, 0, 0
+	in.records, in.recycle, in.prefetched, in.warmed = nil, nil, 0, 0
 	if len(in.queue) > 0 {
-		in.records, in.size, in.recycle = in.queue[0].Records, in.queue[0].Bytes, in.queue[0].Recycle
+		in.records, in.recycle = in.queue[0].Records, in.queue[0].Recycle
 		in.queue[0] = wire.Fetched{}
 		in.queue = in.queue[1:]
 	}

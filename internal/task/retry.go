@@ -43,7 +43,7 @@ func (t *Task) retry(in *input, raw wire.Record, failure *flow.OperatorError) er
 	to, err := t.env.Destination(next.Topic)
 	if err == nil {
 		raw.Time = to.AcceptableTime(raw.Time)
-		err = to.Send(in.Partition, raw)
+		err = to.Send(in.Partition, &raw)
 	}
 	if err != nil {
 		return failure.Unsent("retry", err)

@@ -180,12 +180,18 @@ func (t *Task) Add(fetched wire.Fetched) {
 	}
 }
 
-// Buffered returns the bytes of a partition's records that are yet to be processed.
-func (t *Task) Buffered(tp wire.TopicPartition) int {
-	if in := t.input(tp); in != nil {
-		return in.buffered
+// Wants returns how many of a partition's records the task would best be given now.
+func (t *Task) Wants(tp wire.TopicPartition) int {
+	const fewEnoughToStayCached = 512
+	in := t.input(tp)
+	if in == nil || len(in.records) > 0 {
+		return 0
 	}
-	return 0
+	want := fewEnoughToStayCached
+	for _, store := range in.stores {
+		want = max(want, store.Room())
+	}
+	return want
 }
 
 // TakeOutput returns the records to send, which may go any time before the

@@ -47,8 +47,6 @@ type Fetched struct {
 	TopicPartition
 	// Records are committed data records, in order, without markers.
 	Records []Record
-	// Bytes is the sum of the records' sizes.
-	Bytes int
 	// Recycle, if set, may be called once by a reader that has done with Records. Their bytes stay valid.
 	Recycle func()
 	// Next is the offset to read next. It passes markers, aborted records and gaps.

@@ -106,11 +106,10 @@ func (w *Worker) open(h *hosted) (err error) {
 // feed tops the task's inputs up, and reports whether any has more waiting in Kafka.
 // An input that is not topped up fills its feed, which then stops fetching.
 func (h *hosted) feed() (behind bool, err error) {
-	const lowWater = 64 << 10
 	for i := range h.inputs {
 		in := &h.inputs[i]
-		for h.task.Buffered(in.tp) < lowWater {
-			fetched, ok, err := in.feed.Take()
+		for want := h.task.Wants(in.tp); want > 0; want = h.task.Wants(in.tp) {
+			fetched, ok, err := in.feed.Take(want)
 			if err != nil {
 				return false, err
 			}

@@ -105,7 +105,7 @@ func (w *Worker) turn(ctx context.Context) error {
 	}
 	worked := false
 	for _, h := range w.tasks {
-		steps, err := w.step(ctx, h)
+		steps, err := w.stint(ctx, h)
 		if err != nil {
 			return err
 		}
@@ -125,6 +125,17 @@ func (w *Worker) turn(ctx context.Context) error {
 		return nil
 	}
 	return w.idle(ctx)
+}
+
+// stint stays with a busy task for a few milliseconds, while its state is in the processor's cache.
+func (w *Worker) stint(ctx context.Context, h *hosted) (total int, err error) {
+	const longest = 4 * time.Millisecond
+	for began := time.Now(); ; {
+		steps, err := w.step(ctx, h)
+		if total += steps; err != nil || steps == 0 || !w.backlog || time.Since(began) > longest {
+			return total, err
+		}
+	}
 }
 
 // step feeds one task, lets it work for a moment and sends its output.

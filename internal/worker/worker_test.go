@@ -82,8 +82,8 @@ func newRig(t *testing.T) *rig {
 		visit(append(from, 'z'), make([]byte, 8))
 	})
 	fetcher.EXPECT().Open(in, int64(0), anything).Return(feed)
-	r.feed.Take().Return(wire.Fetched{TopicPartition: in, Records: []wire.Record{{Key: []byte("k"), Value: []byte("v")}}, Next: 1, Stable: 1, High: 1}, true, nil)
-	r.feed.Take().DoAndReturn(func() (wire.Fetched, bool, error) { return wire.Fetched{}, false, r.feedErr }).AnyTimes()
+	r.feed.Take(gomock.Any()).Return(wire.Fetched{TopicPartition: in, Records: []wire.Record{{Key: []byte("k"), Value: []byte("v")}}, Next: 1, Stable: 1, High: 1}, true, nil)
+	r.feed.Take(gomock.Any()).DoAndReturn(func(int) (wire.Fetched, bool, error) { return wire.Fetched{}, false, r.feedErr }).AnyTimes()
 	r.feed.Close()
 	r.producer.Send(anything, gomock.Len(0)).AnyTimes()
 	r.producer.Close(anything)
@@ -196,6 +196,8 @@ func TestAFailedWriteOfTheStoreEndsTheRun(t *testing.T) {
 func TestAFailedFetchEndsTheRun(t *testing.T) {
 	r := newRig(t)
 	r.feedErr = errBroken
+	r.disk.Get(anything, anything)
+	r.producer.Send(anything, to("out")) // the record before the failure
 	r.endsWith(errBroken, 0)
 }
 

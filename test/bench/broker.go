@@ -31,6 +31,8 @@ func startBroker(ctx context.Context, libs, dir string) (b *broker, err error) {
 		Properties: map[string]string{
 			"log.cleaner.backoff.ms": "86400000", "log.retention.check.interval.ms": "86400000",
 			"log.segment.delete.delay.ms": "0",
+			// The default of 100 KiB costs the broker a switch of threads for each.
+			"socket.send.buffer.bytes": "-1", "socket.receive.buffer.bytes": "-1",
 		},
 	})
 	if err != nil {
@@ -178,7 +180,7 @@ func (b *broker) follow(ctx context.Context, topic string, next offsets, done fu
 	for !done(next) {
 		idle := true
 		for p, feed := range feeds {
-			fetched, ok, err := feed.Take()
+			fetched, ok, err := feed.Take(kafka.Handful)
 			if err != nil {
 				return err
 			}

@@ -223,9 +223,9 @@ func (mr *MockFeedMockRecorder) Close() *gomock.Call {
 }
 
 // Take mocks base method.
-func (m *MockFeed) Take() (wire.Fetched, bool, error) {
+func (m *MockFeed) Take(arg0 int) (wire.Fetched, bool, error) {
 	m.ctrl.T.Helper()
-	ret := m.ctrl.Call(m, "Take")
+	ret := m.ctrl.Call(m, "Take", arg0)
 	ret0, _ := ret[0].(wire.Fetched)
 	ret1, _ := ret[1].(bool)
 	ret2, _ := ret[2].(error)
@@ -233,9 +233,9 @@ func (m *MockFeed) Take() (wire.Fetched, bool, error) {
 }
 
 // Take indicates an expected call of Take.
-func (mr *MockFeedMockRecorder) Take() *gomock.Call {
+func (mr *MockFeedMockRecorder) Take(arg0 interface{}) *gomock.Call {
 	mr.mock.ctrl.T.Helper()
-	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Take", reflect.TypeOf((*MockFeed)(nil).Take))
+	return mr.mock.ctrl.RecordCallWithMethodType(mr.mock, "Take", reflect.TypeOf((*MockFeed)(nil).Take), arg0)
 }
 
 // MockProducer is a mock of Producer interface.
