@@ -49,12 +49,14 @@ func openDatabase(cfg Config) (*Database, error) {
 	// Write buffers are charged to the cache, and there can be a few at once.
 	cache := cmp.Or(cfg.CacheBytes, 64<<20)
 	options := &pebble.Options{
-		FS:                    cfg.FS,
-		CacheSize:             cache,
-		MemTableSize:          uint64(min(max(cache/8, 256<<10), 64<<20)),
-		DisableWAL:            true,
-		FormatMajorVersion:    pebble.FormatVirtualSSTables,
-		L0StopWritesThreshold: 24,
+		FS:                 cfg.FS,
+		CacheSize:          cache,
+		MemTableSize:       uint64(min(max(cache/8, 256<<10), 64<<20)),
+		DisableWAL:         true,
+		FormatMajorVersion: pebble.FormatVirtualSSTables,
+		// Each large commit adds a table over all of a store's keys, and a compaction rewrites the store.
+		L0CompactionThreshold: 12,
+		L0StopWritesThreshold: 48,
 		Logger:                pebbleLogger{d, cfg.Logger},
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) { _ = d.failure(err) },
@@ -63,6 +65,7 @@ func openDatabase(cfg Config) (*Database, error) {
 	}
 	options.MemTableStopWritesThreshold = 3
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	options.Levels[0].BlockSize = 8 << 10
 	options.EnsureDefaults()
 	d.options = options
 	opened := make(chan struct{})
@@ -155,7 +158,7 @@ func (d *Database) GetSorted(count int, key func(int) []byte, visit func(int, []
 		return err
 	}
 	defer d.mu.RUnlock()
-	iter, err := d.db.NewIter(&pebble.IterOptions{LowerBound: bytes.Clone(key(0)), UpperBound: append(bytes.Clone(key(count-1)), 0)})
+	iter, err := d.db.NewIter(&pebble.IterOptions{LowerBound: bytes.Clone(key(0)), UpperBound: append(bytes.Clone(key(count-1)), 0), UseL6Filters: true})
 	if err != nil {
 		return d.failure(err)
 	}

@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"fmt"
+	"iter"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
@@ -48,50 +49,52 @@ func (d *Database) writeTable(path string, changes []state.Change) (err error) {
 	if err != nil {
 		return err
 	}
-	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), d.options.MakeWriterOptions(0, d.db.TableFormat()))
-	order := keyOrder(changes)
-	for i := 0; i < len(order) && err == nil; i++ {
-		switch change := &changes[order[i].index]; {
-		case i+1 < len(order) && order[i+1].head == order[i].head && bytes.Equal(changes[order[i+1].index].Key, change.Key):
-			// A later change to the same key replaces this one.
-		case change.Value == nil:
-			err = table.Delete(change.Key)
-		default:
-			err = table.Set(change.Key, change.Value)
+	options := d.options.MakeWriterOptions(0, d.db.TableFormat())
+	options.Compression = sstable.NoCompression // it is soon compacted
+	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
+	var last *state.Change
+	for change := range inKeyOrder(changes) {
+		// A later change to the same key replaces an earlier one.
+		if last != nil && !bytes.Equal(last.Key, change.Key) {
+			if err = add(table, last); err != nil {
+				break
+			}
 		}
+		last = change
+	}
+	if err == nil {
+		err = add(table, last)
 	}
 	return cmp.Or(err, table.Close())
 }
 
-// rank orders a change. Its head is the first bytes in which keys can differ,
-// so that most comparisons need not follow a pointer.
-type rank struct {
-	head  [2]uint64
-	index int32
+func add(table *sstable.Writer, change *state.Change) error {
+	if change.Value == nil {
+		return table.Delete(change.Key)
+	}
+	return table.Set(change.Key, change.Value)
 }
 
-// keyOrder sorts changes by key, and those of one key as they were given.
-func keyOrder(changes []state.Change) []rank {
-	shared := changes[0].Key
-	for i := range changes {
-		for !bytes.HasPrefix(changes[i].Key, shared) {
-			shared = shared[:len(shared)-1]
+// inKeyOrder touches a few changes' bytes before it yields them: they lie all
+// over memory, and loads in a row wait for it together.
+func inKeyOrder(changes []state.Change) iter.Seq[*state.Change] {
+	return func(yield func(*state.Change) bool) {
+		var touched byte
+		defer runtime.KeepAlive(&touched)
+		for few := range slices.Chunk(state.KeyOrder(len(changes), func(i int) []byte { return changes[i].Key }), 64) {
+			for _, i := range few {
+				touched += byte(len(changes[i].Key) + len(changes[i].Value))
+			}
+			for _, i := range few {
+				if key := changes[i].Key; len(key) > 0 {
+					touched += key[0] + key[len(key)-1]
+				}
+			}
+			for _, i := range few {
+				if !yield(&changes[i]) {
+					return
+				}
+			}
 		}
 	}
-	order := make([]rank, len(changes))
-	for i := range changes {
-		var head [16]byte
-		copy(head[:], changes[i].Key[len(shared):])
-		order[i] = rank{[2]uint64{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:])}, int32(i)}
-	}
-	slices.SortFunc(order, func(a, b rank) int {
-		switch {
-		case a.head[0] != b.head[0]:
-			return cmp.Compare(a.head[0], b.head[0])
-		case a.head[1] != b.head[1]:
-			return cmp.Compare(a.head[1], b.head[1])
-		}
-		return cmp.Or(bytes.Compare(changes[a.index].Key, changes[b.index].Key), cmp.Compare(a.index, b.index))
-	})
-	return order
 }

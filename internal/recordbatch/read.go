@@ -18,7 +18,10 @@ const mostDecoded = 512 << 20
 var decompressor = kgo.DefaultDecompressor()
 
 // Batch is a batch whose checksum is right. Its Records are not compressed.
-type Batch struct{ kmsg.RecordBatch }
+type Batch struct {
+	kmsg.RecordBatch
+	touched byte
+}
 
 // Cut takes the first batch off a fetch's bytes. whole is false if they end inside it.
 func Cut(data []byte) (b Batch, rest []byte, whole bool, err error) {
@@ -74,6 +77,9 @@ func (b *Batch) Aborts() bool {
 // for as long as that has capacity. They point into the batch's bytes.
 func (b *Batch) AppendTo(fetched *wire.Fetched, from int64) error {
 	records, in := fetched.Records, reader{data: b.Records}
+	if b.NumRecords > 0 {
+		b.touched = touch(b.Records[:min(len(b.Records), len(b.Records)/int(b.NumRecords)*(cap(records)-len(records)), 64<<10)])
+	}
 	for ; b.NumRecords > 0 && len(records) < cap(records); b.NumRecords-- {
 		length := in.varint()
 		end := int64(in.at) + length
@@ -98,6 +104,15 @@ func (b *Batch) AppendTo(fetched *wire.Fetched, from int64) error {
 	}
 	fetched.Records, b.Records = records, b.Records[in.at:]
 	return nil
+}
+
+// touch brings data into the processor's cache. Parsing would wait for one line after another.
+func touch(data []byte) (sum byte) {
+	const line = 64
+	for at := 0; at < len(data); at += line {
+		sum += data[at]
+	}
+	return sum
 }
 
 // reader gives zeros once it is broken.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"github.com/freshet-go/freshet/internal/flat"
 	"github.com/freshet-go/freshet/internal/undo"
 	"github.com/freshet-go/freshet/serde"
 )
@@ -101,7 +102,7 @@ func OpenCache[V any](config Config, values serde.Serde[V]) (*Cache[V], error) {
 
 func openCache[V any](config Config, space byte, s serde.Serde[V]) (*Cache[V], error) {
 	c := &Cache[V]{
-		values:  values[V]{serde: s, ctx: serde.Context{Topic: config.Changelog}, store: config.Shard.spec.Name, flat: isFlat(reflect.TypeFor[V]())},
+		values:  values[V]{serde: s, ctx: serde.Context{Topic: config.Changelog}, store: config.Shard.spec.Name, flat: flat.Is(reflect.TypeFor[V]())},
 		config:  config,
 		disk:    config.Shard.reader(space),
 		entries: newHashTable[V](config.Shard.spec.Layout == TimeWindow),

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
-	"unsafe"
 )
 
 // hasher folds sixteen bytes at a time by multiplication, which for short keys is
@@ -20,7 +19,7 @@ func newHasher(timed bool) hasher {
 }
 
 func (h *hasher) hash(key string) uint64 {
-	data := unsafe.Slice(unsafe.StringData(key), len(key))
+	data := bytesOf(key)
 	if h.timed {
 		return h.hashAt(binary.BigEndian.Uint64(data), data[TimeBytes:])
 	}

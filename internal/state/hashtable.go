@@ -68,6 +68,9 @@ func (t *hashTable[V]) find(key string) *Entry[V] {
 // borrowed views bytes as a string that must not outlive their next change.
 func borrowed(key []byte) string { return unsafe.String(unsafe.SliceData(key), len(key)) }
 
+// bytesOf views a string as bytes that must not be changed.
+func bytesOf(key string) []byte { return unsafe.Slice(unsafe.StringData(key), len(key)) }
+
 // add takes an entry whose key is not in the table.
 func (t *hashTable[V]) add(e *Entry[V]) {
 	if t.count++; t.count > len(t.slots)/4*3 {

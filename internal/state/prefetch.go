@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"iter"
 	"slices"
-	"strings"
 
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/wire"
@@ -38,7 +37,7 @@ func (c *Cache[V]) Prefetch(keys iter.Seq[[]byte]) error {
 		}
 	}
 	c.config.Budget.misses += int64(len(missing))
-	slices.SortFunc(missing, func(a, b *Entry[V]) int { return strings.Compare(a.key, b.key) })
+	missing = byKey(missing)
 
 	// Decoding waits until the backend is done, as a serde may take its time or panic.
 	found, err := c.disk.getSorted(len(missing), func(i int) string { return missing[i].key }, c.prefetchBytes())
@@ -64,6 +63,14 @@ func (c *Cache[V]) Prefetch(keys iter.Seq[[]byte]) error {
 		e.Value, e.Time, e.Present, e.logged, e.size = value, stored.time, true, true, size
 	}
 	return err
+}
+
+func byKey[V any](entries []*Entry[V]) []*Entry[V] {
+	sorted := make([]*Entry[V], len(entries))
+	for to, from := range KeyOrder(len(entries), func(i int) []byte { return bytesOf(entries[i].key) }) {
+		sorted[to] = entries[from]
+	}
+	return sorted
 }
 
 // WarmRun is the most records that Warm takes.

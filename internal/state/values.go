@@ -2,8 +2,6 @@ package state
 
 import (
 	"fmt"
-	"reflect"
-	"time"
 
 	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/internal/timing"
@@ -68,27 +66,5 @@ func (e *UnreadableError) Error() string {
 }
 
 func (e *UnreadableError) Unwrap() error { return e.Err }
-
-// isFlat reports whether assigning a t copies all that can change in it.
-func isFlat(t reflect.Type) bool {
-	switch t.Kind() {
-	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface, reflect.Chan, reflect.Func, reflect.UnsafePointer:
-		return false
-	case reflect.Array:
-		return isFlat(t.Elem())
-	case reflect.Struct:
-		if t == reflect.TypeFor[time.Time]() {
-			return true
-		}
-		for field := range t.Fields() {
-			if !isFlat(field.Type) {
-				return false
-			}
-		}
-		return true
-	default:
-		return true
-	}
-}
 
 func validTime(t int64) bool { return 0 <= t && t <= timing.Latest }

@@ -196,9 +196,8 @@ func TestAFailedWriteOfTheStoreEndsTheRun(t *testing.T) {
 func TestAFailedFetchEndsTheRun(t *testing.T) {
 	r := newRig(t)
 	r.feedErr = errBroken
-	r.disk.Get(anything, anything)
-	r.producer.Send(anything, to("out")) // the record before the failure
-	r.endsWith(errBroken, 0)
+	gomock.InOrder(r.sends(), r.producer.Commit(anything, anything, anything).Return(ends, nil), r.disk.Write(anything)) // the record before it
+	r.endsWith(errBroken, 1)
 }
 
 func TestAnOffsetOutOfRangeHandsTheTaskBackCommitted(t *testing.T) {
