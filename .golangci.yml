@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [kafka, browser]
+
 linters:
   default: standard
   enable:

@@ -42,7 +42,7 @@ func (a *App) run(ctx context.Context, end *End) (bool, error) {
 }
 
 func (a *App) attempt(ctx context.Context, client *kafka.Client, end *End) (finished bool, err error) {
-	dir, err := a.openStateDir()
+	dir, err := openStateDir(a.cfg)
 	if err != nil {
 		return false, err
 	}
@@ -63,7 +63,7 @@ func (a *App) attempt(ctx context.Context, client *kafka.Client, end *End) (fini
 	if err != nil {
 		return false, err
 	}
-	cfg := a.instanceConfig(client, dir, plan)
+	cfg := a.instanceConfig(client, dir, dir.ProcessID, plan)
 	cfg.Catalog = catalog
 	if end != nil {
 		if cfg.Task.Bound, err = bound(ctx, client, plan, *end); err != nil {
@@ -76,10 +76,10 @@ func (a *App) attempt(ctx context.Context, client *kafka.Client, end *End) (fini
 	return running.Run(ctx)
 }
 
-func (a *App) instanceConfig(client *kafka.Client, dir *disk.Dir, plan *graph.Plan) instance.Config {
+func (a *App) instanceConfig(client *kafka.Client, dir instance.Disk, processID string, plan *graph.Plan) instance.Config {
 	c := a.cfg
 	// A restart under the same identity fences its predecessor, without waiting for any timeout.
-	identity := cmp.Or(c.InstanceID, dir.ProcessID)
+	identity := cmp.Or(c.InstanceID, processID)
 	cfg := instance.Config{
 		Kafka: client, Disk: dir, Plan: plan, Logger: c.Logger,
 		Allocator: c.Affinity.applyTo(membership.Group{
@@ -146,9 +146,11 @@ func (c Config) statePath() string {
 	return filepath.Join(cache, "freshet", c.ApplicationID)
 }
 
-func (a *App) openStateDir() (*disk.Dir, error) {
-	cfg := disk.Config{Path: a.cfg.statePath(), CacheBytes: a.cfg.Memory.DiskCache, Logger: a.cfg.Logger}
-	if a.cfg.StateDir != "" {
+// openStateDir is no method of App, or Pebble's generic types would be compiled
+// again for every package that imports this one.
+func openStateDir(c Config) (*disk.Dir, error) {
+	cfg := disk.Config{Path: c.statePath(), CacheBytes: c.Memory.DiskCache, Logger: c.Logger}
+	if c.StateDir != "" {
 		return disk.Open(cfg)
 	}
 	dir, err := disk.OpenFree(cfg)

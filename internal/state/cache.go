@@ -105,6 +105,7 @@ func openCache[V any](config Config, space byte, s serde.Serde[V]) (*Cache[V], e
 		values:  values[V]{serde: s, ctx: serde.Context{Topic: config.Changelog}, store: config.Shard.spec.Name, flat: flat.Is(reflect.TypeFor[V]())},
 		config:  config,
 		disk:    config.Shard.reader(space),
+		ordered: newKeySet(),
 		entries: newHashTable[V](config.Shard.spec.Layout == TimeWindow),
 	}
 	c.trail = undo.NewTrail(config.Journal, func(e *earlier[V]) {

@@ -227,7 +227,7 @@ func TestScansStepOverADeletedEntryOnlyOnce(t *testing.T) {
 		check(t, err)
 		check(t, cache.Set(e, "v", 0))
 	}
-	if ordered := cache.ordered.tree.Len(); ordered > 2 {
+	if ordered := cache.ordered.(*keyTree).tree.Len(); ordered > 2 {
 		t.Errorf("the next scan would meet %d keys", ordered)
 	}
 }

@@ -2,18 +2,29 @@ package state
 
 import "github.com/tidwall/btree"
 
-// keySet is an ordered set of keys. It is not generic in the entries, so that
-// the tree is compiled once and not for every type of value.
-type keySet struct{ tree btree.Set[string] }
+// keySet is an ordered set of keys. As an interface, it keeps the tree's generic
+// code from being compiled again for every package that declares a store.
+type keySet interface {
+	add(key string)
+	remove(key string)
+	clear()
+	// first returns the key at which a scan of span starts, and after the one that it meets after another.
+	first(span Span) (key string, found bool)
+	after(span Span, other string) (key string, found bool)
+}
 
-func (s *keySet) add(key string) { s.tree.Insert(key) }
+//go:noinline
+func newKeySet() keySet { return new(keyTree) }
 
-func (s *keySet) remove(key string) { s.tree.Delete(key) }
+type keyTree struct{ tree btree.Set[string] }
 
-func (s *keySet) clear() { s.tree.Clear() }
+func (s *keyTree) add(key string) { s.tree.Insert(key) }
 
-// first returns the key at which a scan of span starts.
-func (s *keySet) first(span Span) (key string, found bool) {
+func (s *keyTree) remove(key string) { s.tree.Delete(key) }
+
+func (s *keyTree) clear() { s.tree.Clear() }
+
+func (s *keyTree) first(span Span) (key string, found bool) {
 	switch {
 	case !span.Reverse:
 		return s.seek(span, span.From, false)
@@ -24,12 +35,11 @@ func (s *keySet) first(span Span) (key string, found bool) {
 	return key, found && span.holds(key)
 }
 
-// after returns the key that a scan of span meets after another.
-func (s *keySet) after(span Span, other string) (key string, found bool) {
+func (s *keyTree) after(span Span, other string) (key string, found bool) {
 	return s.seek(span, other, true)
 }
 
-func (s *keySet) seek(span Span, pivot string, skipPivot bool) (key string, found bool) {
+func (s *keyTree) seek(span Span, pivot string, skipPivot bool) (key string, found bool) {
 	visit := func(next string) bool {
 		if skipPivot && next == pivot {
 			return true

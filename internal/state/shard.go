@@ -11,11 +11,14 @@ import (
 // Stores is all the committed state of one instance.
 type Stores struct {
 	disk   Backend
-	memory Memory
+	memory Backend
 }
 
-// NewStores keeps stores on disk, except those that ask for memory.
-func NewStores(disk Backend) *Stores { return &Stores{disk: disk} }
+// NewStores keeps stores on disk, except those that ask for memory. It is not
+// inlined, for keySet's reason.
+//
+//go:noinline
+func NewStores(disk Backend) *Stores { return &Stores{disk: disk, memory: new(Memory)} }
 
 // A shard's keys start with its name, layout and partition, then one of these.
 const (
@@ -48,7 +51,7 @@ func (s *Stores) Shard(spec Spec, partition int32) *Shard {
 	prefix := append([]byte{'s', byte(len(spec.Name))}, spec.Name...)
 	shard := &Shard{spec: spec, backend: s.disk, prefix: binary.BigEndian.AppendUint32(append(prefix, form), uint32(partition))}
 	if spec.InMemory {
-		shard.backend = &s.memory
+		shard.backend = s.memory
 	}
 	return shard
 }

@@ -51,7 +51,7 @@ func findToolchain(ctx context.Context, dir string, javaOptions []string) (t too
 func (t toolchain) build(ctx context.Context, s system) ([]string, error) {
 	source, built := filepath.Join(t.root, "test", "bench", "programs", string(s)), filepath.Join(t.dir, string(s))
 	if s != streams {
-		_, err := t.run(ctx, "go", "build", "-o", built, source)
+		_, err := t.run(ctx, "go", "build", "-tags=kafka", "-o", built, source)
 		return []string{built}, err
 	}
 	// An application's own jars only: the broker's would slow the JVM's start.

@@ -1,4 +1,4 @@
-//go:build unix
+//go:build kafka && unix
 
 package faults
 

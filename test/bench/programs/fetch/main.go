@@ -1,3 +1,5 @@
+//go:build kafka
+
 // Command fetch reads the input and does nothing with it: the benchmark's ceiling.
 package main
 

@@ -1,3 +1,5 @@
+//go:build kafka
+
 // Command freshet does the benchmark's jobs with Freshet.
 package main
 

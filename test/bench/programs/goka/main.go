@@ -1,3 +1,5 @@
+//go:build kafka
+
 // Command goka does the benchmark's jobs with goka: at least once, on LevelDB.
 package main
 
