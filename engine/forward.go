@@ -22,7 +22,7 @@ const (
 // askOthers forwards a query for each partition that find left to another
 // instance, until one answers. It returns the errors that remain.
 func (h *queryHandler) askOthers(w http.ResponseWriter, r *http.Request, unread error) (answered bool, err error) {
-	joined, several := unread.(interface{ Unwrap() []error }) //nolint:errorlint // only find's own list is meant
+	joined, several := unread.(interface{ Unwrap() []error })
 	if !several {
 		return false, unread
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/kafkatest"
+	"github.com/freshet-go/freshet/internal/kafkatest/connect"
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/materialized"
 	"github.com/freshet-go/freshet/produced"
@@ -62,13 +63,8 @@ func newSerialRig(t *testing.T, partitions int32) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	t.Cleanup(cancel)
 	r.ctx = ctx
-	var err error
-	r.admin, err = kafka.Dial(ctx, kafka.Config{Brokers: r.brokers})
-	r.check(err)
-	t.Cleanup(r.admin.Close)
-	r.client, err = topic.Connect(ctx, topic.Config{Brokers: r.brokers})
-	r.check(err)
-	t.Cleanup(r.client.Close)
+	r.admin = connect.Admin(t, r.brokers)
+	r.client = connect.Topics(t, r.brokers)
 	r.in, r.out = r.newTopic("in", partitions), r.newTopic("out", partitions)
 	t.Cleanup(func() {
 		if t.Failed() {

@@ -95,3 +95,14 @@ func FuzzWindowedKeys(f *testing.F) {
 		}
 	})
 }
+
+func TestOneJSONValueLeavesNothingInTheNext(t *testing.T) {
+	type pair struct{ A, B string }
+	pairs := serde.JSON[pair]()
+	for _, earlier := range []string{`{"A":"x"}`, `{"A":"x","B":`} {
+		_, _ = pairs.Decode(serde.Context{}, []byte(earlier))
+		if got, err := pairs.Decode(serde.Context{}, []byte(`{"B":"y"}`)); got != (pair{B: "y"}) || err != nil {
+			t.Errorf("after %s: got %+v, %v", earlier, got, err)
+		}
+	}
+}

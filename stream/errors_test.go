@@ -215,3 +215,10 @@ func TestTheDriverRefusesPartitionsForATopicThatIsNotThere(t *testing.T) {
 	_, err := streamtest.New(topology, streamtest.Config{TopicPartitions: map[string]int32{"inn": 2}})
 	wantError(t, err, `"inn"`)
 }
+
+func TestAKeySerdeThatDoesNotAppendIsRefused(t *testing.T) {
+	careless := serde.Of(func(_ []byte, key string) ([]byte, error) { return []byte(key), nil }, func(data []byte) (string, error) { return string(data), nil })
+	r := start(t, config{}, func(b *stream.Builder) { finals(b.Stream("in", consumed.With(careless, text)), minute) })
+	r.Input("in", text, text).Pipe("a key of some length", "1", second(1))
+	wantError(t, r.Err(), "must append")
+}

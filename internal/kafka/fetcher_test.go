@@ -3,6 +3,7 @@ package kafka
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"slices"
 	"strings"
@@ -217,5 +218,25 @@ func TestWritingAndReadingFollowTheLeader(t *testing.T) {
 	}
 	if !slices.Equal(valuesOf(got), want) {
 		t.Errorf("got %q", valuesOf(got))
+	}
+}
+
+func TestARecordAtATimeComesWithTheOffsetAfterIt(t *testing.T) {
+	t.Parallel()
+	ctx, c := connect(t)
+	tp := newPartition(t, c, nil)
+	check(t, c.Write(ctx, texts(tp, "a", "b", "c")))
+	check(t, c.Write(ctx, texts(tp, "d")))
+	r := open(newFetcher(t, c, 1<<20), tp, 1)
+	var got []string
+	kafkatest.WaitFor(t, "three records", func() bool {
+		fetched, _, err := r.Take(1)
+		if check(t, err); len(fetched.Records) > 0 {
+			got = append(got, fmt.Sprint(valuesOf(fetched.Records), fetched.Next))
+		}
+		return len(got) == 3
+	})
+	if want := []string{"[b] 2", "[c] 3", "[d] 4"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -19,6 +19,7 @@ type Builder struct {
 	data          []byte
 	count         int32
 	first, latest int64
+	limit         int
 }
 
 var builders = sync.Pool{New: func() any { return new(Builder) }}
@@ -47,6 +48,7 @@ func (b *Builder) Add(records []wire.Record, limit int) (rest []wire.Record) {
 		b.latest = b.first
 	}
 	data := b.data
+	b.limit = limit
 	for ; len(records) > 0; records = records[1:] {
 		rec := &records[0]
 		bound := rec.Size()
@@ -89,7 +91,7 @@ type Origin struct {
 }
 
 // Seal finishes the batch, and returns its bytes, which last until Release. It
-// compresses them if compressor is not nil and that makes them fewer.
+// compresses them if compressor is not nil, unless that would enlarge the batch past its limit.
 func (b *Builder) Seal(from Origin, compressor kgo.Compressor) []byte {
 	header := kmsg.RecordBatch{
 		PartitionLeaderEpoch: -1, Magic: magic, NumRecords: b.count, LastOffsetDelta: b.count - 1,
@@ -100,7 +102,7 @@ func (b *Builder) Seal(from Origin, compressor kgo.Compressor) []byte {
 		header.Attributes = transactionalBit
 	}
 	if plain := b.data[wire.BatchFraming:]; compressor != nil {
-		if packed, codec := compressor.Compress(new(bytes.Buffer), plain); codec > kgo.CodecNone && len(packed) < len(plain) {
+		if packed, codec := compressor.Compress(new(bytes.Buffer), plain); codec > kgo.CodecNone && len(packed) <= max(len(plain), b.limit-wire.BatchFraming) {
 			b.data = append(b.data[:wire.BatchFraming], packed...)
 			header.Attributes |= int16(codec)
 		}

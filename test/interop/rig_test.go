@@ -13,6 +13,7 @@ import (
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/kafkatest"
+	"github.com/freshet-go/freshet/internal/kafkatest/connect"
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
@@ -42,17 +43,13 @@ func newRig(t *testing.T, topics ...string) *rig {
 	t.Cleanup(cancel)
 	r.ctx = ctx
 
-	var err error
-	r.admin, err = kafka.Dial(ctx, kafka.Config{Brokers: r.brokers})
-	r.check(err)
-	t.Cleanup(r.admin.Close)
-	r.client, err = topic.Connect(ctx, topic.Config{Brokers: r.brokers})
-	r.check(err)
-	t.Cleanup(r.client.Close)
+	r.admin = connect.Admin(t, r.brokers)
+	r.client = connect.Topics(t, r.brokers)
 	for _, name := range topics {
 		r.check(r.client.Topic(prefix+name, serde.Bytes(), serde.Bytes()).Create(ctx, topic.Settings{Partitions: partitions}))
 	}
 
+	var err error
 	r.logFile, err = os.Create(filepath.Join(t.TempDir(), "freshet.log"))
 	r.check(err)
 	t.Cleanup(func() {

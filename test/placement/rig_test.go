@@ -17,6 +17,7 @@ import (
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/kafkatest"
+	"github.com/freshet-go/freshet/internal/kafkatest/connect"
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/partitioner"
 	"github.com/freshet-go/freshet/record"
@@ -47,13 +48,8 @@ func newRig(t testing.TB, partitions int32) *rig {
 	if test, isTest := t.(*testing.T); isTest {
 		test.Parallel()
 	}
-	var err error
-	r.topics, err = topic.Connect(t.Context(), topic.Config{Brokers: r.brokers})
-	r.check(err)
-	t.Cleanup(r.topics.Close)
-	r.admin, err = kafka.Dial(t.Context(), kafka.Config{Brokers: r.brokers})
-	r.check(err)
-	t.Cleanup(r.admin.Close)
+	r.topics = connect.Topics(t, r.brokers)
+	r.admin = connect.Admin(t, r.brokers)
 	r.in, r.out = r.create("in", partitions), r.create("out", partitions)
 	return r
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/freshet-go/freshet/internal/graph"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/kafkatest"
+	"github.com/freshet-go/freshet/internal/kafkatest/connect"
 	"github.com/freshet-go/freshet/internal/state"
 	"github.com/freshet-go/freshet/internal/wire"
 )
@@ -56,10 +57,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(broker.Close)
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	t.Cleanup(cancel)
-	client, err := kafka.Dial(ctx, kafka.Config{Brokers: broker.Addrs()})
-	check(t, err)
-	t.Cleanup(client.Close)
-	return &rig{t, ctx, broker.Addrs(), client, t.TempDir()}
+	return &rig{t, ctx, broker.Addrs(), connect.Admin(t, broker.Addrs()), t.TempDir()}
 }
 
 func (r *rig) stateDir() string { return filepath.Join(r.dir, application) }

@@ -5,66 +5,44 @@ package main
 
 import (
 	"context"
-	"errors"
 	"math"
 
-	"github.com/IBM/sarama"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/test/bench/internal/pass"
 )
 
 func main() { pass.Main(run) }
 
-func run(_ context.Context, spec pass.Spec) error {
-	results := make(chan error)
-	for thread := range int32(pass.Threads) {
-		go func() { results <- readShare(spec, thread) }()
-	}
-	var err error
-	for range pass.Threads {
-		err = errors.Join(err, <-results)
-	}
-	return err
-}
-
-func readShare(spec pass.Spec, thread int32) error {
-	conf := sarama.NewConfig()
-	conf.Version = sarama.MaxVersion
-	broker := sarama.NewBroker(spec.Broker)
-	if err := broker.Open(conf); err != nil {
+func run(ctx context.Context, spec pass.Spec) error {
+	client, err := kafka.Dial(ctx, kafka.Config{Brokers: []string{spec.Broker}})
+	if err != nil {
 		return err
 	}
-	defer broker.Close()
-	for partition := thread; partition < pass.Partitions; partition += pass.Threads {
-		if err := read(broker, spec.Input, partition); err != nil {
-			return err
-		}
+	defer client.Close()
+	var threads errgroup.Group
+	threads.SetLimit(pass.Threads)
+	for partition := range int32(pass.Partitions) {
+		threads.Go(func() error { return read(ctx, client, wire.TopicPartition{Topic: spec.Input, Partition: partition}) })
 	}
-	return nil
+	return threads.Wait()
 }
 
-func read(broker *sarama.Broker, topic string, partition int32) error {
+func read(ctx context.Context, client *kafka.Client, tp wire.TopicPartition) error {
+	fetcher, wake := client.NewFetcher(kafka.FetcherConfig{Bytes: 16 << 20}), make(chan struct{}, 1)
+	defer fetcher.Close()
+	feed := fetcher.Open(tp, 0, wake)
 	for next, end := int64(0), int64(math.MaxInt64); next < end; {
-		request := &sarama.FetchRequest{Version: 11, MaxBytes: math.MaxInt32, SessionEpoch: -1, Isolation: sarama.ReadCommitted}
-		request.AddBlock(topic, partition, next, 1<<20, -1)
-		response, err := broker.Fetch(request)
+		fetched, err := kafka.Await(ctx, feed, wake)
 		if err != nil {
 			return err
 		}
-		block := response.GetBlock(topic, partition)
-		if block == nil {
-			return sarama.ErrIncompleteResponse
-		}
-		if block.Err != sarama.ErrNoError {
-			return block.Err
-		}
 		pass.Begin()
-		end = block.LastStableOffset
-		for _, set := range block.RecordsSet {
-			if batch := set.RecordBatch; batch != nil && !batch.PartialTrailingRecord {
-				pass.Fetched.Add(int64(len(batch.Records)))
-				next = batch.LastOffset() + 1
-			}
+		pass.Fetched.Add(int64(len(fetched.Records)))
+		if next, end = fetched.Next, fetched.Stable; fetched.Recycle != nil {
+			fetched.Recycle()
 		}
 	}
 	return nil
