@@ -66,7 +66,7 @@ type Config struct {
 	// as "http://10.0.0.5:8080/state/".
 	QueryURL string
 
-	// CommitInterval is the least time between commits, and so about the delay
+	// CommitInterval is the time between commits, and so about the delay
 	// before exactly-once output can be read. By default it is 100 ms, and 1 s
 	// while there is a backlog.
 	CommitInterval time.Duration

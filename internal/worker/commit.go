@@ -20,11 +20,13 @@ const (
 	lastCommitPatience = 30 * time.Second
 )
 
+// untilCommit counts from the start of the last commit, but leaves at least half an interval for work.
 func (w *Worker) untilCommit() time.Duration {
+	interval := w.CommitInterval
 	if w.backlog {
-		return w.BacklogInterval - time.Since(w.lastCommit)
+		interval = w.BacklogInterval
 	}
-	return w.CommitInterval - time.Since(w.lastCommit)
+	return max(interval-w.lastCommitTook, interval/2) - time.Since(w.lastCommit)
 }
 
 func (w *Worker) commitIsDue() bool {
@@ -75,7 +77,7 @@ func (w *Worker) commit(ctx context.Context) error {
 			h.reportFinished()
 		}
 	}
-	if w.lastCommit, w.backlog = time.Now(), false; full {
+	if w.lastCommit, w.lastCommitTook, w.backlog = time.Now(), time.Since(began), false; full {
 		w.lastFull = w.lastCommit
 	}
 	return nil

@@ -52,10 +52,11 @@ type Worker struct {
 	activity   activity
 
 	// The rest belongs to Run's goroutine.
-	producer   kafka.Producer
-	tasks      []*hosted
-	lastCommit time.Time
-	lastFull   time.Time
+	producer       kafka.Producer
+	tasks          []*hosted
+	lastCommit     time.Time
+	lastCommitTook time.Duration
+	lastFull       time.Time
 	// backlog is set when, since the last commit, a task has worked with more input waiting.
 	backlog bool
 	// eager holds, for tasks that must encode state at every record, the offsets to pass first.
