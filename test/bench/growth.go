@@ -28,7 +28,7 @@ func growthRow(j *job, large input) func(context.Context, *bench, *result) {
 		}{{"-small", 0.1}, {"-large", 1}} {
 			all := b.hold(ctx, contest{
 				label: r.Workload + size.suffix, work: work{j, large.scaled(b.scale * size.share)},
-				systems: []system{freshet}, measure: (*trial).throughput,
+				systems: []system{freshet}, measure: (*trial).throughput, warmUp: work{j, large.scaled(b.scale * size.share * warmUpShare)},
 			})
 			if r.fail(all); len(all.of[freshet]) == 0 {
 				return
