@@ -87,7 +87,7 @@ func (c *Client) Describe(ctx context.Context, name string) (topic Topic, err er
 	return topic, nil
 }
 
-// farthestAhead keeps timestamps within what sarama can encode.
+// farthestAhead keeps timestamps within what clients that count nanoseconds, such as sarama, can read.
 const farthestAhead = int64(150 * 365 * 24 * time.Hour / time.Millisecond)
 
 func (c *Client) settings(ctx context.Context, addr, topic string) (map[string]string, error) {
