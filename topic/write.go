@@ -69,7 +69,6 @@ func (t Topic[K, V]) batches(info wire.TopicInfo, records []record.Record[K, V])
 		}
 		for _, p := range partitions {
 			batches[p].Records = append(batches[p].Records, raw)
-			batches[p].Bytes += raw.Size()
 		}
 		return nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/kafkatest"
+	"github.com/freshet-go/freshet/internal/kafkatest/connect"
 	"github.com/freshet-go/freshet/internal/wire"
 )
 
@@ -24,10 +25,7 @@ func newRig(t *testing.T) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	t.Cleanup(cancel)
 	r := &rig{T: t, ctx: ctx, brokers: kafkatest.Brokers(t)}
-	var err error
-	r.client, err = kafka.Dial(ctx, kafka.Config{Brokers: r.brokers})
-	r.check(err)
-	t.Cleanup(r.client.Close)
+	r.client = connect.Admin(t, r.brokers)
 	return r
 }
 
@@ -50,11 +48,7 @@ func (r *rig) newTopic(partitions int32) string {
 }
 
 func batch(topic string, partition int32, records ...wire.Record) wire.Batch {
-	b := wire.Batch{TopicPartition: wire.TopicPartition{Topic: topic, Partition: partition}, Records: records}
-	for i := range records {
-		b.Bytes += records[i].Size()
-	}
-	return b
+	return wire.Batch{TopicPartition: wire.TopicPartition{Topic: topic, Partition: partition}, Records: records}
 }
 
 func (r *rig) write(topic string, partition int32, records ...wire.Record) {

@@ -120,11 +120,7 @@ func (s *Serdes[K, V]) EncodeInto(raw *wire.Record, arena *Arena, ctx *Contexts,
 	return nil
 }
 
-// EncodeNullable returns value's bytes, which are nil only if the serde asks for null.
-func EncodeNullable[T any](arena *Arena, s serde.Serde[T], ctx serde.Context, value T) ([]byte, error) {
-	return arena.keepUnlessNull(s.Append(ctx, arena.Spare(), value))
-}
-
+// keepUnlessNull keeps what a serde has appended. It returns nil only if the serde asks for null.
 func (a *Arena) keepUnlessNull(encoded []byte, err error) ([]byte, error) {
 	if err != nil {
 		if errors.Is(err, serde.ErrNull) {

@@ -25,8 +25,8 @@ func (o *outbox) init(journal *undo.Journal) {
 	o.trail = undo.NewTrail(journal, func(saved **wire.Batch) {
 		batch := *saved
 		last := len(batch.Records) - 1
-		size := batch.Records[last].Size()
-		batch.Records, batch.Bytes, o.bytes = batch.Records[:last], batch.Bytes-size, o.bytes-size
+		o.bytes -= batch.Records[last].Size()
+		batch.Records = batch.Records[:last]
 	})
 }
 
@@ -101,7 +101,6 @@ func (d *Destination) Send(partition int32, rec *wire.Record) error {
 	}
 	batch := d.batches[partition]
 	batch.Records = append(batch.Records, *rec)
-	batch.Bytes += size
 	d.env.outbox.bytes += size
 	d.env.outbox.trail.Save(batch)
 	return nil
@@ -142,7 +141,7 @@ func (e *Env) TakeOutput() []wire.Batch {
 		for _, batch := range d.batches {
 			if len(batch.Records) > 0 {
 				taken = append(taken, *batch)
-				batch.Records, batch.Bytes = batch.Records[:0], 0
+				batch.Records = batch.Records[:0]
 			} else {
 				batch.Records = nil // or every partition would keep the room of its largest burst
 			}

@@ -66,11 +66,7 @@ func newProducer(t *testing.T, c *Client, id string) Producer {
 }
 
 func batchOf(tp wire.TopicPartition, records ...wire.Record) []wire.Batch {
-	batch := wire.Batch{TopicPartition: tp, Records: records}
-	for i := range records {
-		batch.Bytes += records[i].Size()
-	}
-	return []wire.Batch{batch}
+	return []wire.Batch{{TopicPartition: tp, Records: records}}
 }
 
 func texts(tp wire.TopicPartition, values ...string) []wire.Batch {

@@ -89,7 +89,7 @@ func Add(ctx context.Context, client *kafka.Client, application string, replicas
 			return err
 		}
 		rec := wire.Record{Key: []byte(topic), Value: value, Time: time.Now().UnixMilli()}
-		batch.Records, batch.Bytes = append(batch.Records, rec), batch.Bytes+rec.Size()
+		batch.Records = append(batch.Records, rec)
 	}
 	return client.Write(ctx, []wire.Batch{batch})
 }

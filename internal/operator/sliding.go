@@ -133,8 +133,8 @@ func (s *slider[K, A]) create(in feed[K, A], encoded []byte, start int64, record
 			next = result[A]{value: s.first(key)}
 		}
 		var err error
-		input := s.feeds[state.ReadTime(saved.data[8:])]
-		if next.value, next.keep, err = input.replay(s.contexts[slices.Index(s.feeds, input)], []byte(saved.data[savedHeader:]), key, next.value, next.keep); err != nil {
+		number := state.ReadTime(saved.data[8:])
+		if next.value, next.keep, err = s.feeds[number].replay(s.contexts[number], []byte(saved.data[savedHeader:]), key, next.value, next.keep); err != nil {
 			return err
 		}
 		next.time = max(next.time, saved.time)

@@ -39,7 +39,6 @@ func (c *Cache[V]) Flush(batch *wire.Batch) error {
 			payloadBytes, payloads = payloadBytes+len(payload), payloads+1
 		}
 		batch.Records = append(batch.Records, rec)
-		batch.Bytes += rec.Size()
 	}
 	if payloads > 0 {
 		c.typicalSize = payloadBytes / payloads

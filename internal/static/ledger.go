@@ -147,7 +147,6 @@ func (l ledger) write(ctx context.Context, records []wire.Record) error {
 	batch := wire.Batch{TopicPartition: l.TopicPartition, Records: records}
 	for i := range records {
 		records[i].Time = time.Now().UnixMilli()
-		batch.Bytes += records[i].Size()
 	}
 	return l.client.Write(ctx, []wire.Batch{batch})
 }

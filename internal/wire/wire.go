@@ -61,8 +61,6 @@ type Fetched struct {
 type Batch struct {
 	TopicPartition
 	Records []Record
-	// Bytes is the sum of the records' sizes.
-	Bytes int
 }
 
 // Offset is a position in an input partition, as committed to the group.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/kafkatest"
+	"github.com/freshet-go/freshet/internal/kafkatest/connect"
 	gokabridge "github.com/freshet-go/freshet/plugin/goka"
 	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
@@ -71,10 +72,7 @@ func newRig(t *testing.T) *rig {
 	ctx, cancel := context.WithTimeout(t.Context(), kafkatest.Patience)
 	t.Cleanup(cancel)
 	r := &rig{T: t, ctx: ctx, brokers: kafkatest.Brokers(t)}
-	var err error
-	r.client, err = topic.Connect(ctx, topic.Config{Brokers: r.brokers})
-	must(t, err)
-	t.Cleanup(r.client.Close)
+	r.client = connect.Topics(t, r.brokers)
 	r.options = gokabridge.Options{Sarama: goka.DefaultConfig(), Topics: goka.NewTopicManagerConfig()}
 	r.options.Sarama.Consumer.Offsets.Initial = sarama.OffsetOldest
 	r.options.Topics.Table.Replication, r.options.Topics.Stream.Replication = 1, 1

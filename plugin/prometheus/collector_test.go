@@ -22,6 +22,7 @@ import (
 	"github.com/freshet-go/freshet/consumed"
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/kafkatest"
+	"github.com/freshet-go/freshet/internal/kafkatest/connect"
 	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
 	"github.com/freshet-go/freshet/stream"
@@ -157,9 +158,7 @@ func TestManualListsEveryMetricAndNoOther(t *testing.T) {
 
 func TestTwoApplicationsShareARegistry(t *testing.T) {
 	brokers := kafkatest.Brokers(t)
-	client, err := topic.Connect(t.Context(), topic.Config{Brokers: brokers})
-	must(t, err)
-	defer client.Close()
+	client := connect.Topics(t, brokers)
 	in := client.Topic(kafkatest.Name(t, "in"), serde.String(), serde.String())
 	out := client.Topic(kafkatest.Name(t, "out"), serde.String(), serde.Int64())
 	must(t, in.Create(t.Context(), topic.Settings{Partitions: 1}))

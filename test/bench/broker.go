@@ -107,7 +107,7 @@ func (w *writer) add(r reading) {
 	w.bytes = w.in.appendValue(w.bytes, r)
 	record := wire.Record{Key: w.bytes[start:middle], Value: w.bytes[middle:], Time: r.time}
 	batch := &w.batches[partitionOf(record.Key)]
-	batch.Records, batch.Bytes = append(batch.Records, record), batch.Bytes+record.Size()
+	batch.Records = append(batch.Records, record)
 }
 
 // send hands the batches to the producer, which keeps their memory.

@@ -18,6 +18,7 @@ import (
 	"github.com/freshet-go/freshet/consumed"
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/kafkatest"
+	"github.com/freshet-go/freshet/internal/kafkatest/connect"
 	"github.com/freshet-go/freshet/materialized"
 	"github.com/freshet-go/freshet/partitioner"
 	"github.com/freshet-go/freshet/plugin/console"
@@ -44,9 +45,7 @@ func (firstPartition) Partitions(string, note, int32) partitioner.Choice { retur
 
 func TestConsoleFollowsARunningApplication(t *testing.T) {
 	brokers := kafkatest.Brokers(t)
-	client, err := topic.Connect(t.Context(), topic.Config{Brokers: brokers})
-	must(t, err)
-	defer client.Close()
+	client := connect.Topics(t, brokers)
 	amounts := client.Topic(kafkatest.Name(t, "amounts"), serde.String(), serde.Int64())
 	notes := client.Topic(kafkatest.Name(t, "notes"), serde.String(), serde.String())
 	must(t, amounts.Create(t.Context(), topic.Settings{Partitions: 2, Retention: topic.Forever}))
