@@ -124,6 +124,7 @@ linters:
           allow:
             - $gostd
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
         no-io:
           list-mode: lax
           files:
@@ -159,7 +160,7 @@ linters:
               desc: internal packages lie below the engine
         leaves:
           list-mode: strict
-          files: ["${base-path}/internal/slot/*.go", "${base-path}/internal/wire/*.go", "${base-path}/internal/codec/*.go", "${base-path}/internal/timing/*.go", "${base-path}/internal/sealed/*.go", "${base-path}/internal/option/*.go", "${base-path}/internal/outage/*.go", "${base-path}/internal/jsonfit/*.go", "!$test"]
+          files: ["${base-path}/internal/slot/*.go", "${base-path}/internal/wire/*.go", "${base-path}/internal/codec/*.go", "${base-path}/internal/timing/*.go", "${base-path}/internal/sealed/*.go", "${base-path}/internal/option/*.go", "${base-path}/internal/outage/*.go", "${base-path}/internal/jsonfit/*.go", "${base-path}/internal/stall/*.go", "!$test"]
           allow:
             - $gostd
             - github.com/freshet-go/freshet/record$
@@ -168,6 +169,7 @@ linters:
             - github.com/freshet-go/freshet/partitioner$
             - github.com/freshet-go/freshet/internal/slot$
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
             - github.com/freshet-go/freshet/internal/codec$
             - github.com/freshet-go/freshet/internal/timing$
             - github.com/freshet-go/freshet/internal/sealed$
@@ -181,6 +183,7 @@ linters:
             - github.com/freshet-go/freshet/serde
             - github.com/freshet-go/freshet/internal/outage$
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
             - github.com/twmb/franz-go/pkg/sr$
             - golang.org/x/sync
         storage:
@@ -189,6 +192,7 @@ linters:
           allow:
             - $gostd
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
             - github.com/freshet-go/freshet/internal/codec$
             - github.com/freshet-go/freshet/internal/timing$
             - github.com/freshet-go/freshet/internal/outage$
@@ -207,6 +211,7 @@ linters:
             - $gostd
             - github.com/freshet-go/freshet/cluster$
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
             - github.com/freshet-go/freshet/internal/storage$
             - github.com/freshet-go/freshet/internal/kafka$
             - golang.org/x/sync
@@ -222,6 +227,7 @@ linters:
             - github.com/freshet-go/freshet/processor$
             - github.com/freshet-go/freshet/internal/slot$
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
             - github.com/freshet-go/freshet/internal/codec$
             - github.com/freshet-go/freshet/internal/timing$
             - github.com/freshet-go/freshet/internal/sealed$
@@ -246,6 +252,7 @@ linters:
             - github.com/freshet-go/freshet/cluster$
             - github.com/freshet-go/freshet/record$
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
             - github.com/freshet-go/freshet/internal/kafka/recordbatch$
             - github.com/IBM/sarama$
             - github.com/twmb/franz-go/pkg/
@@ -261,12 +268,17 @@ linters:
             - $gostd
             - github.com/freshet-go/freshet/cluster$
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
             - github.com/freshet-go/freshet/internal/codec$
             - github.com/freshet-go/freshet/internal/kafka$
             - github.com/freshet-go/freshet/internal/core/graph$
             - github.com/freshet-go/freshet/internal/core/ledger$
             - github.com/freshet-go/freshet/internal/core/task$
             - github.com/freshet-go/freshet/internal/allocation/static$
+            - github.com/freshet-go/freshet/internal/allocation/group$
+            - github.com/freshet-go/freshet/internal/core/policy$
+            - github.com/freshet-go/freshet/internal/timing$
+            - github.com/freshet-go/freshet/partitioner$
             - github.com/freshet-go/freshet/internal/admin/
             - golang.org/x/sync
         upgrade:
@@ -277,6 +289,7 @@ linters:
             - github.com/freshet-go/freshet/serde$
             - github.com/freshet-go/freshet/partitioner$
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
             - github.com/freshet-go/freshet/internal/codec$
             - github.com/freshet-go/freshet/internal/timing$
             - github.com/freshet-go/freshet/internal/option$
@@ -290,6 +303,7 @@ linters:
             - github.com/freshet-go/freshet/cluster$
             - github.com/freshet-go/freshet/affinity$
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
             - github.com/freshet-go/freshet/internal/kafka$
             - github.com/freshet-go/freshet/internal/core/graph$
             - github.com/freshet-go/freshet/internal/storage$
@@ -304,6 +318,7 @@ linters:
             - github.com/freshet-go/freshet/processor$
             - github.com/freshet-go/freshet/record$
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
             - github.com/freshet-go/freshet/internal/outage$
             - github.com/freshet-go/freshet/internal/kafka$
             - github.com/freshet-go/freshet/internal/core/
@@ -330,6 +345,7 @@ linters:
             - github.com/freshet-go/freshet/internal/outage$
             - github.com/freshet-go/freshet/internal/sealed$
             - github.com/freshet-go/freshet/internal/wire$
+            - github.com/freshet-go/freshet/internal/stall$
         # OpenTelemetry's SDK is the user's to link and set up.
         otel:
           list-mode: strict

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/freshet-go/freshet/internal/core/query"
 	"github.com/freshet-go/freshet/internal/core/task"
 	"github.com/freshet-go/freshet/internal/runtime/instance"
+	"github.com/freshet-go/freshet/internal/stall"
 	"github.com/freshet-go/freshet/stream"
 )
 
@@ -27,6 +29,7 @@ type App struct {
 	graph    *graph.Graph
 	reporter *task.Reporter
 	meter    instance.Meter
+	stalls   stall.Monitor
 	stores   query.Catalog
 	// instance is set during each attempt of the run.
 	instance atomic.Pointer[instance.Instance]
@@ -87,6 +90,12 @@ func (a *App) runOnce(ctx context.Context, end *End) (finished bool, err error) 
 	}
 	a.status.set(snapshot{state: Joining})
 	defer func() { a.status.stop(err) }()
+	defer a.stalls.Watch(a.reporter.StuckClock)()
+	var logging sync.WaitGroup
+	defer logging.Wait()
+	running, stopLogging := context.WithCancel(context.WithoutCancel(ctx))
+	defer stopLogging()
+	logging.Go(func() { a.logStalls(running) })
 	finished, err = a.run(ctx, end)
 	if cause := context.Cause(ctx); cause != nil && errors.Is(err, cause) {
 		err = nil

@@ -3,9 +3,11 @@ package engine
 import (
 	"fmt"
 	"net/http"
+	"time"
 )
 
-// ReadinessHandler answers 200 while the state is Running, and otherwise 503. The body is the state.
+// ReadinessHandler answers 200 while the state is Running, and otherwise 503. The body's first line
+// is the state, and a further line gives each of Stats.Stalls. A stall does not fail it.
 func (a *App) ReadinessHandler() http.Handler {
 	return a.probe(func(state State) bool { return state == Running })
 }
@@ -26,5 +28,8 @@ func (a *App) probe(healthy func(State) bool) http.Handler {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		_, _ = fmt.Fprintln(w, state) // the client may have gone
+		for _, s := range a.presentStalls() {
+			_, _ = fmt.Fprintf(w, "stalled by %s for %v\n", s.Cause, s.For.Round(time.Second)) // no Message, as probes are often open to all
+		}
 	})
 }

@@ -36,6 +36,9 @@ type QueryConfig struct {
 //	GET ./                                  lists the stores
 //	GET ./STORE?key=KEY                     a key's value, or 404
 //	GET ./STORE?key=KEY&from=TIME&to=TIME   a key's windows; the times are optional
+//
+// With &stale=true a standby answers if the owner cannot, and the answer's staleMs says how far behind it may be.
+// With &markOpen=true, an aggregation's windows that can still change have "open": true.
 func (a *App) QueryHandler(cfg QueryConfig) (http.Handler, error) {
 	h := &queryHandler{app: a, stores: a.stores, transport: cmp.Or(cfg.Transport, http.DefaultTransport)}
 	if len(cfg.Stores) > 0 {
@@ -82,19 +85,26 @@ func (h *queryHandler) serveKey(w http.ResponseWriter, r *http.Request, name str
 		refuse(w, http.StatusBadRequest, fmt.Errorf("no store %q is served here, only %q", name, h.stores.Names()))
 		return
 	}
-	l, err := parseLookup(store, r.URL.RawQuery)
-	if err != nil {
+	q := &request{reader: reader{h.app, store}}
+	if err := q.parse(r.URL.RawQuery); err != nil {
 		refuse(w, http.StatusBadRequest, err) // not 404, which says that a key is absent
 		return
 	}
-	entries, err := reader{h.app, store}.find(r.Context(), l)
-	if r.Header.Get(forwardedHeader) == "" {
+	l := q.lookup
+	forwarded := r.Header.Get(forwardedHeader) != ""
+	l.stale = l.stale && forwarded // otherwise the owner is asked first
+	q.result, err = q.find(r.Context(), l)
+	if !forwarded {
 		var answered bool
-		answered, err = h.askOthers(w, r, err)
+		answered, err = h.askOthers(w, r, q, err)
 		if answered {
 			return
 		}
 	}
+	if !q.markOpen {
+		q.result.closedThrough = nil
+	}
+	entries, stale := q.result.entries, q.result.stale
 	_, elsewhere := errors.AsType[*ElsewhereError](err)
 	cutShort := err != nil && r.Context().Err() != nil
 	switch {
@@ -107,41 +117,75 @@ func (h *queryHandler) serveKey(w http.ResponseWriter, r *http.Request, name str
 		refuse(w, http.StatusInternalServerError, err)
 	case len(entries) == 0:
 		w.Header().Set(absentHeader, "true")
-		refuse(w, http.StatusNotFound, fmt.Errorf("store %q has nothing for this key", name))
+		w.Header().Set(staleHeader, stale.String())
+		answer(w, http.StatusNotFound, refusal{q.absence(), stale.Milliseconds()})
 	case len(entries) > mostWindows:
 		refuse(w, http.StatusBadRequest, fmt.Errorf("the key has more than %d windows: narrow the times with from and to", mostWindows))
 	default:
-		answer(w, http.StatusOK, store.Show(entries))
+		answer(w, http.StatusOK, store.Show(entries, q.result.closedThrough, stale))
 	}
 }
 
-func parseLookup(store *query.Store, rawQuery string) (l lookup, err error) {
+// request is one query of a QueryHandler, with what has been found so far.
+type request struct {
+	reader
+	lookup
+	// markOpen has the answer say which windows are open.
+	markOpen bool
+	result   found
+}
+
+// take notes one partition's answer. An absence is as stale as the stalest partition that has said so.
+func (q *request) take(f found) {
+	if len(f.entries) == 0 {
+		f.stale = max(f.stale, q.result.stale)
+	}
+	q.result = f
+}
+
+func (q *request) absence() string {
+	nothing := fmt.Sprintf("store %q has nothing for this key", q.store.Name)
+	switch {
+	case q.store.Windows == nil || q.from.IsZero() && q.to.IsZero():
+		return nothing
+	case !q.to.IsZero() && q.from.After(q.to):
+		return nothing + " in these times, as from is after to"
+	}
+	return nothing + " in these times"
+}
+
+func (q *request) parse(rawQuery string) error {
+	l := &q.lookup
 	params, err := url.ParseQuery(rawQuery)
 	if err != nil {
-		return l, err
+		return err
 	}
 	if !params.Has("key") {
-		return l, errors.New("the query has no key: add ?key=")
+		return errors.New("the query has no key: add ?key=")
 	}
 	l.limit = mostWindows + 1
 	for _, name := range slices.Sorted(maps.Keys(params)) {
 		switch text := params.Get(name); name {
 		case "key":
-			l.key, err = store.ParseKey(text)
+			l.key, err = q.store.ParseKey(text)
 		case "from":
 			l.from, err = parseTime(text)
 		case "to":
 			l.to, err = parseTime(text)
+		case "stale":
+			l.stale, err = strconv.ParseBool(text)
+		case "markOpen":
+			q.markOpen, err = strconv.ParseBool(text)
 		case "partition":
 			var partition int64
 			partition, err = strconv.ParseInt(text, 10, 32)
 			l.partitions = []int32{int32(partition)}
 		}
 		if err != nil {
-			return l, fmt.Errorf("%s: %w", name, err)
+			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
-	return l, nil
+	return nil
 }
 
 func parseTime(text string) (time.Time, error) {
@@ -166,5 +210,10 @@ func answer(w http.ResponseWriter, status int, body any) {
 }
 
 func refuse(w http.ResponseWriter, status int, err error) {
-	answer(w, status, map[string]string{"error": err.Error()})
+	answer(w, status, refusal{Error: err.Error()})
+}
+
+type refusal struct {
+	Error   string `json:"error"`
+	StaleMs int64  `json:"staleMs,omitzero"`
 }

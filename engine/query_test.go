@@ -276,11 +276,13 @@ func TestEachKindOfStoreIsRead(t *testing.T) {
 		"nans?key=b":     `"value":"NaN"`,
 		"tumbling?key=b&from=1970-01-01T00:17:10Z": `200 {"windows":[{"start":"1970-01-01T00:17:10Z","end":"1970-01-01T00:17:20Z",` +
 			`"time":"1970-01-01T00:17:15Z","value":35}]}`,
-		"tumbling?key=b&from=yesterday": `400 {"error":"from: \"yesterday\" is not a time`,
-		"tumbling?key=b&partition=2":    `400 {"error":"store \"tumbling\" has partitions 0 to 1`,
-		"tumbling":                      `400 {"error":"the query has no key`,
-		"tumbeling?key=b":               `400 {"error":"no store \"tumbeling\" is served`,
-		"":                              `{"name":"sessions","kind":"session","keyType":"string","valueType":"int64"}`,
+		"tumbling?key=b&markOpen=true":                                     `"value":12},{"start":"1970-01-01T00:17:10Z","end":"1970-01-01T00:17:20Z","time":"1970-01-01T00:17:15Z","value":35,"open":true}]}`,
+		"tumbling?key=b&from=1970-01-01T00:17:10Z&to=1970-01-01T00:16:00Z": `404 {"error":"store \"tumbling\" has nothing for this key in these times, as from is after to"}`,
+		"tumbling?key=b&from=yesterday":                                    `400 {"error":"from: \"yesterday\" is not a time`,
+		"tumbling?key=b&partition=2":                                       `400 {"error":"store \"tumbling\" has partitions 0 to 1`,
+		"tumbling":                                                         `400 {"error":"the query has no key`,
+		"tumbeling?key=b":                                                  `400 {"error":"no store \"tumbeling\" is served`,
+		"":                                                                 `{"name":"sessions","kind":"session","keyType":"string","valueType":"int64"}`,
 	} {
 		if status, body := instance.get(path); !strings.Contains(fmt.Sprint(status, " ", body), want) {
 			t.Errorf("%s: got %d %s, want %s", path, status, body, want)

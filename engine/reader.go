@@ -54,6 +54,8 @@ type lookup struct {
 	limit    int
 	// partitions, if set, are the only ones to look in.
 	partitions []int32
+	// stale lets a standby's copy here answer for a partition that is not ready here.
+	stale bool
 }
 
 func (r reader) running(ctx context.Context) (*instance.Instance, error) {
@@ -68,8 +70,19 @@ func (r reader) running(ctx context.Context) (*instance.Instance, error) {
 }
 
 func (r reader) unavailable(partition int32) error {
-	return fmt.Errorf("partition %d of store %q: %w: its task is starting, restoring or moving", partition, r.store.Name, ErrStateUnavailable)
+	return &unavailableError{r.store.Name, partition}
 }
+
+type unavailableError struct {
+	store     string
+	partition int32
+}
+
+func (e *unavailableError) Error() string {
+	return fmt.Sprintf("partition %d of store %q: %v: its task is starting, restoring or moving", e.partition, e.store, ErrStateUnavailable)
+}
+
+func (e *unavailableError) Unwrap() error { return ErrStateUnavailable }
 
 func (r reader) host(in *instance.Instance, partition int32) instance.Host {
 	return in.Host(r.store.Task(in.Plan, partition))
@@ -101,58 +114,69 @@ func (r reader) owner(ctx context.Context, key any) (Owner, error) {
 	return r.ownerOf(in, partitions[0])
 }
 
-// get puts key's value into a slot.
-func (r reader) get(ctx context.Context, key, into any) (found bool, err error) {
-	entries, err := r.find(ctx, lookup{key: key})
-	if len(entries) == 0 {
-		return false, err
+// get puts a key's value into a slot.
+func (r reader) get(ctx context.Context, l lookup, into any) (ok bool, stale time.Duration, err error) {
+	f, err := r.find(ctx, l)
+	if len(f.entries) == 0 {
+		return false, f.stale, err
 	}
-	r.store.Value.Assign(into, entries[0].Value)
-	return true, nil
+	r.store.Value.Assign(into, f.entries[0].Value)
+	return true, f.stale, nil
 }
 
 // find answers from the first partition that has the key. If none here has it,
 // its error joins those of the partitions that could not be read.
-func (r reader) find(ctx context.Context, l lookup) ([]query.Entry, error) {
+func (r reader) find(ctx context.Context, l lookup) (found, error) {
 	in, err := r.running(ctx)
 	if err != nil {
-		return nil, err
+		return found{}, err
 	}
 	if l.partitions == nil {
 		l.partitions, err = r.store.Locate(in.Plan, l.key)
 		if err != nil {
-			return nil, err
+			return found{}, err
 		}
 	}
+	var absent found
 	var unread []error
 	for _, partition := range l.partitions {
-		entries, err := r.findIn(ctx, in, partition, l)
-		if len(entries) > 0 {
-			return entries, nil
+		f, err := r.findIn(ctx, in, partition, l)
+		if len(f.entries) > 0 {
+			return f, nil
 		}
 		if ctx.Err() != nil {
-			return nil, context.Cause(ctx)
+			return found{}, context.Cause(ctx)
 		}
+		absent.stale = max(absent.stale, f.stale)
 		unread = append(unread, err)
 	}
-	return nil, errors.Join(unread...)
+	return absent, errors.Join(unread...)
 }
 
-func (r reader) findIn(ctx context.Context, in *instance.Instance, partition int32, l lookup) ([]query.Entry, error) {
+func (r reader) findIn(ctx context.Context, in *instance.Instance, partition int32, l lookup) (f found, err error) {
 	if all := r.store.Partitions(in.Plan); !slices.Contains(all, partition) {
-		return nil, fmt.Errorf("store %q has partitions 0 to %d, not %d: %w", r.store.Name, len(all)-1, partition, errBadQuery)
+		return found{}, fmt.Errorf("store %q has partitions 0 to %d, not %d: %w", r.store.Name, len(all)-1, partition, errBadQuery)
 	}
 	if !r.host(in, partition).Ready {
-		if owner, err := r.ownerOf(in, partition); err == nil && !owner.Local {
-			return nil, &ElsewhereError{r.store.Name, owner}
+		if l.stale {
+			if f, ok, err := r.findInCopy(ctx, in, partition, l); ok {
+				return f, err
+			}
 		}
-		return nil, r.unavailable(partition)
+		if owner, err := r.ownerOf(in, partition); err == nil && !owner.Local {
+			return found{}, &ElsewhereError{r.store.Name, owner}
+		}
+		return found{}, r.unavailable(partition)
 	}
-	entries, err := r.store.Of(ctx, in.Shard(r.store.Spec, partition), l.key, l.from.UnixMilli(), timing.Until(l.to), l.limit)
+	// It is read first, so that no window counts as closed whose last change has been missed.
+	if through, known := r.app.reporter.Closed(r.store.Name, partition); known {
+		f.closedThrough = &through
+	}
+	f.entries, err = r.store.Of(ctx, in.Shard(r.store.Spec, partition), l.key, l.from.UnixMilli(), timing.Until(l.to), l.limit)
 	if !r.host(in, partition).Ready { // the task left meanwhile, and its state may have gone too
-		return nil, r.unavailable(partition)
+		return found{}, r.unavailable(partition)
 	}
-	return entries, err
+	return f, err
 }
 
 // all stops at the first error.

@@ -23,7 +23,9 @@ import (
 
 // run starts over when a topic's partitions change, and once when local state turns out damaged.
 func (a *App) run(ctx context.Context, end *End) (bool, error) {
-	client, err := kafka.Dial(ctx, a.cfg.kafka())
+	connection := a.cfg.kafka()
+	connection.Stalls = &a.stalls
+	client, err := kafka.Dial(ctx, connection)
 	if err != nil {
 		return false, err
 	}
@@ -109,9 +111,9 @@ func (a *App) instanceConfig(client *kafka.Client, dir instance.Disk, processID 
 	// A restart under the same identity fences its predecessor, without waiting for any timeout.
 	identity := cmp.Or(c.InstanceID, processID)
 	cfg := instance.Config{
-		Kafka: client, Lister: client, ListingInterval: a.listingInterval, Disk: dir, Plan: plan, Logger: c.Logger,
+		Kafka: client, Lister: client, ListingInterval: a.listingInterval, Disk: dir, Plan: plan, Logger: c.Logger, Stalls: &a.stalls,
 		Allocator: c.Affinity.applyTo(group.Group{
-			Client: client, Tasks: instance.Tasks(plan), Capacity: c.Workers, Address: c.QueryURL, Logger: c.Logger,
+			Client: client, Tasks: instance.Tasks(plan), Capacity: c.Workers, Address: c.QueryURL, Logger: c.Logger, Stalls: &a.stalls,
 			Config:   kafka.GroupConfig{Group: c.ApplicationID, InstanceID: identity, SessionTimeout: c.SessionTimeout, SkipLeaveGroup: c.InstanceID != ""},
 			Strategy: assign.Sticky, Standbys: c.Standbys, AcceptableLag: c.AcceptableLag,
 		}),

@@ -22,7 +22,7 @@ type Stats struct {
 	Processed, Written int64
 	// Retried counts records sent to a retry topic.
 	Retried int64
-	// Dropped counts the records that went no further, by reason.
+	// Dropped counts the records that went no further, by reason. Operators say where.
 	Dropped map[record.DropReason]int64
 	// Misplaced counts sampled keys that were not on the partition expected.
 	Misplaced int64
@@ -44,6 +44,8 @@ type Stats struct {
 	Tasks []TaskStats
 	// Operators is the topology. Each comes after those that feed it.
 	Operators []OperatorStats
+	// Stalls say why work is not advancing, with at most one for each cause.
+	Stalls []Stall
 }
 
 // Warning is a mistake found in a topic.
@@ -90,23 +92,8 @@ type InputStats struct {
 	EventTime time.Time
 	// Delay is how far EventTime was behind the wall clock when records were last committed.
 	Delay time.Duration
-}
-
-// OperatorStats is one step of the topology.
-type OperatorStats struct {
-	// Kind is the method that added it. Name is that of its store or its own, and Detail
-	// its settings. They are for people, and their wording may change.
-	Kind, Name, Detail string
-	// Topic is the one that it reads or writes, if there is one.
-	Topic string
-	// Subtopology numbers the sets of operators that run in one task. A global table has -1.
-	Subtopology int
-	// From lists the operators that send it records, and Reads the tables that
-	// it looks keys up in, by their indexes in Stats.Operators.
-	From, Reads []int
-	Stores      []string
-	// Records counts those that reached it.
-	Records int64
+	// LagAge is how long ago Kafka told of the log's end. It is under 30 seconds unless Kafka cannot be reached.
+	LagAge time.Duration
 }
 
 // RestoreProgress says how far one partition of a store has been read from its changelog.
@@ -131,7 +118,7 @@ func (a *App) Stats() Stats {
 		CacheHits: max(counts.Lookups-counts.Misses, 0), CacheMisses: counts.Misses,
 		Commits: Latency{Count: meter.Commits, Total: meter.CommitTime},
 		Aborts:  meter.Aborts, Rebalances: meter.Rebalances, Restored: meter.Restored,
-		Operators: a.operators(counts.Reached),
+		Operators: a.operators(&counts), Stalls: a.presentStalls(),
 	}
 	for _, w := range counts.Warnings {
 		stats.Warnings = append(stats.Warnings, Warning(w))
@@ -142,10 +129,11 @@ func (a *App) Stats() Stats {
 	if now.plan == nil {
 		return stats
 	}
+	wallTime := a.cfg.Clock().UnixMilli()
 	var logs []wire.TopicPartition
 	for _, t := range now.tasks {
 		planned := now.plan.Tasks[t.Task]
-		stats.Tasks = append(stats.Tasks, describeTask(planned, t, counts.Inputs, planned.ID.Sub >= len(a.graph.Subs)))
+		stats.Tasks = append(stats.Tasks, describeTask(planned, t, counts.Inputs, planned.ID.Sub >= len(a.graph.Subs), wallTime))
 		for _, store := range planned.Stores {
 			if !t.Standby {
 				logs = append(logs, store.Changelog)
@@ -166,12 +154,15 @@ func (a *App) Stats() Stats {
 }
 
 // describeTask gives a forwarder no event time, as it decodes nothing and so never moves the one that was committed before it.
-func describeTask(planned graph.TaskPlan, status instance.TaskStatus, positions map[wire.TopicPartition]task.Position, forwards bool) TaskStats {
+func describeTask(planned graph.TaskPlan, status instance.TaskStatus, positions map[wire.TopicPartition]task.Position,
+	forwards bool, now int64,
+) TaskStats {
 	t := TaskStats{Subtopology: planned.ID.Sub, Partition: planned.ID.Partition, Standby: status.Standby, Ready: status.Ready, Lag: status.StandbyLag.Load()}
 	for _, tp := range slices.Concat(planned.Inputs, status.Matched) {
 		in := InputStats{Topic: tp.Topic}
 		if at, known := positions[tp]; known && !status.Standby {
 			in.Lag = max(at.End-at.Next, 0)
+			in.LagAge = time.Duration(max(now-at.Seen, 0)) * time.Millisecond
 			if at.Time != timing.Unknown && !forwards {
 				in.EventTime = timing.Time(at.Time)
 				in.Delay = timing.Time(at.Time + at.Delay).Sub(in.EventTime)
@@ -190,6 +181,7 @@ func describeTask(planned graph.TaskPlan, status instance.TaskStatus, positions 
 // add takes in another partition of the same topic.
 func (s *InputStats) add(other InputStats) {
 	s.Lag += other.Lag
+	s.LagAge = max(s.LagAge, other.LagAge)
 	if other.EventTime.After(s.EventTime) {
 		s.EventTime, s.Delay = other.EventTime, other.Delay
 	}
@@ -197,26 +189,4 @@ func (s *InputStats) add(other InputStats) {
 
 func describeRestore(p restore.Progress) RestoreProgress {
 	return RestoreProgress{Store: p.Store, Topic: p.Topic, Partition: p.Partition, From: p.From, Next: p.Next, End: p.End, Records: p.Records}
-}
-
-func (a *App) operators(reached map[*graph.Node]int64) []OperatorStats {
-	nodes := a.graph.InOrder()
-	indexes := func(some []*graph.Node) (found []int) {
-		for _, node := range some {
-			found = append(found, slices.Index(nodes, node))
-		}
-		return found
-	}
-	operators := make([]OperatorStats, len(nodes))
-	for i, node := range nodes {
-		operators[i] = OperatorStats{
-			Kind: node.Kind, Name: node.Name, Detail: node.Detail, Topic: node.TopicIn(a.cfg.ApplicationID),
-			Subtopology: slices.IndexFunc(a.graph.Subs, func(sub []*graph.Node) bool { return slices.Contains(sub, node) }),
-			From:        indexes(node.Feeders()), Reads: indexes(node.Reads()), Records: reached[node],
-		}
-		for _, store := range node.Stores {
-			operators[i].Stores = append(operators[i].Stores, store.Name)
-		}
-	}
-	return operators
 }

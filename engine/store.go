@@ -32,8 +32,15 @@ func (a *App) Store[K, V any](name string) (*Store[K, V], error) {
 // Get returns key's value. Its error is an *ElsewhereError if another instance
 // has the key, and matches ErrStateUnavailable while none can answer.
 func (s *Store[K, V]) Get(ctx context.Context, key K) (value V, found bool, err error) {
-	found, err = s.reader.get(ctx, &key, &value)
+	found, _, err = s.reader.get(ctx, lookup{key: &key}, &value)
 	return value, found, err
+}
+
+// GetStale is Get, but a standby on this instance answers for a task that is elsewhere or not ready.
+// The answer then has all that was committed stale ago. stale is 0 if the task itself has answered.
+func (s *Store[K, V]) GetStale(ctx context.Context, key K) (value V, found bool, stale time.Duration, err error) {
+	found, stale, err = s.reader.get(ctx, lookup{key: &key, stale: true}, &value)
+	return value, found, stale, err
 }
 
 // All yields the rows of this instance's partitions, each partition's ordered by
@@ -71,12 +78,23 @@ func (a *App) WindowStore[K, V any](name string) (*WindowStore[K, V], error) {
 // During returns key's windows that overlap the times from one to another, both
 // included, oldest first. A zero time sets no bound. Its errors are those of Store.Get.
 func (s *WindowStore[K, V]) During(ctx context.Context, key K, from, to time.Time) ([]record.Record[window.Key[K], V], error) {
-	entries, err := s.reader.find(ctx, lookup{key: &key, from: from, to: to, limit: math.MaxInt})
-	var windows []record.Record[window.Key[K], V]
-	for i := range entries {
-		windows = append(windows, codec.Typed[window.Key[K], V](&entries[i].Record))
-	}
+	windows, _, err := s.during(ctx, lookup{key: &key, from: from, to: to})
 	return windows, err
+}
+
+// DuringStale is to During what Store.GetStale is to Get.
+func (s *WindowStore[K, V]) DuringStale(ctx context.Context, key K, from, to time.Time,
+) (windows []record.Record[window.Key[K], V], stale time.Duration, err error) {
+	return s.during(ctx, lookup{key: &key, from: from, to: to, stale: true})
+}
+
+func (s *WindowStore[K, V]) during(ctx context.Context, l lookup) (windows []record.Record[window.Key[K], V], stale time.Duration, err error) {
+	l.limit = math.MaxInt
+	f, err := s.reader.find(ctx, l)
+	for i := range f.entries {
+		windows = append(windows, codec.Typed[window.Key[K], V](&f.entries[i].Record))
+	}
+	return windows, f.stale, err
 }
 
 // All yields the windows of this instance's partitions. It is as Store.All.

@@ -79,6 +79,6 @@ func (a *App) launchConfig(client *kafka.Client) launch.Config {
 		Config: provision.Config{Admin: client, Graph: a.graph, ApplicationID: c.ApplicationID, Replicas: c.ReplicationFactor, Logger: c.Logger},
 		Strict: c.StrictUpgrades, StrictPlacement: c.StrictPlacement, IsStatic: c.Static != nil,
 		SessionTimeout: c.SessionTimeout, TransactionTimeout: c.TransactionTimeout,
-		Now: func() int64 { return c.Clock().UnixMilli() },
+		Now: func() int64 { return c.Clock().UnixMilli() }, Stalls: &a.stalls,
 	}
 }

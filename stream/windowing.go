@@ -94,7 +94,7 @@ func (w *windowedDef) addLate(g *groupedDef) *streamDef {
 	s := g.stream.derive(nil, nil)
 	s.port = w.latePort(g)
 	w.lateIsUsed = true
-	s.node = c.add(graph.Node{Wire: func(*operator.Op) error { return nil }})
+	s.node = c.add(graph.Node{Late: true, Wire: func(*operator.Op) error { return nil }})
 	c.b.finally = append(c.b.finally, func() {
 		s.node.Parents = w.aggregations
 		if len(w.aggregations) == 0 {

@@ -1,5 +1,5 @@
 // Command freshet runs a local broker, prints topics, checks how their keys are
-// placed, and resets applications. "freshet -h" lists the commands.
+// placed, shows and resets applications, and replays dead letters. "freshet -h" lists the commands.
 package main
 
 import (
@@ -38,7 +38,7 @@ type command struct {
 
 type action func(ctx context.Context, args []string, stdout, stderr io.Writer) error
 
-var commands = []command{devCommand, tailCommand, checkCommand, resetCommand}
+var commands = []command{devCommand, tailCommand, checkCommand, statusCommand, deadLettersCommand, resetCommand}
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

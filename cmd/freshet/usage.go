@@ -54,7 +54,7 @@ func repeated(flags *flag.FlagSet, values *[]string, name, usage string) {
 func printOverview(w io.Writer) {
 	fmt.Fprint(w, "Usage: freshet COMMAND [arguments and flags]\n\n")
 	for _, c := range commands {
-		fmt.Fprintf(w, "  %-6s %s\n", c.name, c.summary)
+		fmt.Fprintf(w, "  %-12s %s\n", c.name, c.summary)
 	}
 	fmt.Fprint(w, "\nRun \"freshet COMMAND -h\" for a command's flags.\n")
 }

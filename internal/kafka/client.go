@@ -56,7 +56,7 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		pool:           &pool{conf: conf, idle: map[route][]*conn{}, failedAt: map[string]time.Time{}},
+		pool:           &pool{conf: conf, stalls: cfg.Stalls, idle: map[route][]*conn{}, failedAt: map[string]time.Time{}},
 		seeds:          slices.Clone(cfg.Brokers),
 		rack:           cfg.Connection.Rack,
 		log:            cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
@@ -72,6 +72,7 @@ func Dial(ctx context.Context, cfg Config) (*Client, error) {
 		return nil, err
 	}
 	c.life, c.end = context.WithCancel(context.Background())
+	context.AfterFunc(c.life, cfg.Stalls.Watch(c.pool.throttling.probe))
 	limit := conf.Net.DialTimeout
 	timed, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w within %v", cluster.ErrUnreachable, limit))
 	defer cancel()

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/freshet-go/freshet/cluster"
+	"github.com/freshet-go/freshet/internal/stall"
 )
 
 const defaultTimeout = 10 * time.Second
@@ -22,6 +23,8 @@ type Config struct {
 	Connection cluster.Connection
 	// Logger gets a warning when retries go on for long. Nil discards.
 	Logger *slog.Logger
+	// Stalls, if set, is told of requests that keep failing or are throttled.
+	Stalls *stall.Monitor
 	// Tune can override any of sarama's settings.
 	Tune func(*sarama.Config)
 }

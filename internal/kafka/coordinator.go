@@ -37,7 +37,9 @@ func (c *Client) atCoordinator(ctx context.Context, key coordinatorKey, attempt 
 	code, answered := errors.AsType[sarama.KError](err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err != nil && (!answered || code == sarama.ErrNotCoordinatorForConsumer || code == sarama.ErrConsumerCoordinatorNotAvailable) {
+	// A former coordinator may say that the group does not exist.
+	mayHaveMoved := code == sarama.ErrNotCoordinatorForConsumer || code == sarama.ErrConsumerCoordinatorNotAvailable || code == sarama.ErrGroupIDNotFound
+	if err != nil && (!answered || mayHaveMoved) {
 		delete(c.coordinators, key)
 	} else {
 		c.coordinators[key] = addr

@@ -35,6 +35,8 @@ type cursor struct {
 	failure   error
 	patience  patience
 	warnTimer warnTimer
+	// askedAt is when the last request began.
+	askedAt time.Time
 }
 
 // findLeaders looks up the feeds' leaders, with fresh metadata for those that failed.
@@ -95,6 +97,7 @@ func (fd *feed) onError(err error) {
 		fd.fail(fmt.Errorf("reading %v at offset %d: %w", fd.tp, fd.next, err))
 		return
 	}
+	fd.noteFailure(err)
 	fd.failure = err
 	fd.leader = leader{}
 	fd.mode = needsLeader
@@ -109,6 +112,7 @@ func (fd *feed) warn(message string, args ...any) {
 
 // onThrottle follows a fetch that the broker emptied because it was over the quota (KIP-219), and so says nothing of the log.
 func (fd *feed) onThrottle() {
+	fd.failing.End()
 	fd.fetchBytes = max(fd.fetchBytes/2, leastFetchBytes) // a smaller one fits the quota sooner
 	if fd.throttledSince.IsZero() {
 		fd.throttledSince = time.Now()
@@ -138,6 +142,7 @@ func (fd *feed) onResponse(block *kmsg.FetchResponseTopicPartition, asOf int64, 
 		fd.onWithheld(fetched.Stable)
 	} else {
 		fd.warnTimer = warnTimer{}
+		fd.failing.End()
 	}
 	fd.adapt(&fetched, feedBytes)
 	fd.afterFetch(&fetched.Fetched)
@@ -147,11 +152,13 @@ func (fd *feed) onResponse(block *kmsg.FetchResponseTopicPartition, asOf int64, 
 	return nil
 }
 
+var errWithheld = errors.New("the broker returns no records from before the log's end: if compaction has removed them all, write any record to the partition")
+
 // onWithheld follows a fetch that had room for any batch, and brought none from below the last stable offset.
 // That proves no gap: a broker also answers so when its remote storage is slow (KIP-405).
 func (fd *feed) onWithheld(stable int64) {
-	fd.warn("the broker returns no records from before the log's end: if compaction has removed them all, write any record to the partition",
-		"offset", fd.next, "end", stable)
+	fd.warn(errWithheld.Error(), "offset", fd.next, "end", stable)
+	fd.noteFailure(errWithheld)
 	sleep(fd.fetcher.ctx, fetchRetryPause)
 }
 

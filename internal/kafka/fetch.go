@@ -25,6 +25,7 @@ func longPoll(partitions int) time.Duration {
 // fetch makes one request for the feeds on a connection. session is nil unless that is for long polls.
 func (f *fetcher) fetch(fc fetchConn, session *fetchSession, feeds []*feed, feedBytes int) {
 	if fc.mode == needsLeader {
+		markAsked(feeds)
 		f.findLeaders(feeds)
 		return
 	}
@@ -32,6 +33,7 @@ func (f *fetcher) fetch(fc fetchConn, session *fetchSession, feeds []*feed, feed
 	if throttle.wait(f.ctx) != nil {
 		return
 	}
+	markAsked(feeds)
 	asOf := f.cfg.Now()
 	response, blocks, err := f.roundTrip(fc, session, wantsOf(fc.mode, feeds, feedBytes))
 	if errors.Is(err, sarama.ErrFetchSessionIDNotFound) || errors.Is(err, sarama.ErrInvalidFetchSessionEpoch) {
@@ -51,6 +53,13 @@ func (f *fetcher) fetch(fc fetchConn, session *fetchSession, feeds []*feed, feed
 		case block != nil:
 			fd.onError(fd.onResponse(block, asOf, feedBytes))
 		}
+	}
+}
+
+func markAsked(feeds []*feed) {
+	now := time.Now()
+	for _, fd := range feeds {
+		fd.askedAt = now
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/freshet-go/freshet/internal/stall"
 	"github.com/freshet-go/freshet/internal/wire"
 )
 
@@ -77,6 +78,9 @@ type feed struct {
 	current   completedFetch
 	decodeErr error
 
+	// failing lasts while its requests fail.
+	failing stall.Wait
+
 	// Owned by the request in flight, if there is one.
 	cursor
 }
@@ -92,6 +96,9 @@ func (f *fetcher) Open(tp wire.TopicPartition, from wire.Offset, wake chan<- str
 
 func (f *fetcher) Close() {
 	f.mu.Lock()
+	for fd := range f.feeds {
+		fd.failing.End()
+	}
 	clear(f.feeds)
 	f.mu.Unlock()
 	f.cancel()
@@ -172,6 +179,7 @@ func (fd *feed) fail(err error) {
 	fd.fetcher.mu.Lock()
 	defer fd.fetcher.mu.Unlock()
 	fd.err = err
+	fd.failing.End()
 	signal(fd.wake)
 }
 
@@ -210,6 +218,7 @@ func (fd *feed) Close() {
 	fd.fetcher.mu.Lock()
 	defer fd.fetcher.mu.Unlock()
 	delete(fd.fetcher.feeds, fd)
+	fd.failing.End()
 }
 
 // MaxPollRecords is a number of records to Take that stays in the CPU cache.

@@ -103,8 +103,29 @@ func (c *Client) CommittedTopics(ctx context.Context, group string) (topics []st
 	return slices.Compact(topics), err
 }
 
+// Group is a consumer group as its coordinator has it.
+type Group struct {
+	// Stable is false during a rebalance, when members have no Subscription or Assignment.
+	Stable  bool
+	Members []GroupMember
+}
+
+// GroupMember is one of a Group's.
+type GroupMember struct {
+	ID, InstanceID, Host string
+	// Subscription is the Data of its Subscription.
+	Subscription []byte
+	Assignment   Assignment
+}
+
 // CountMembers returns the number of a group's members.
 func (c *Client) CountMembers(ctx context.Context, group string) (members int, err error) {
+	described, err := c.DescribeGroup(ctx, group)
+	return len(described.Members), err
+}
+
+// DescribeGroup returns a group, which has no members if it does not exist.
+func (c *Client) DescribeGroup(ctx context.Context, group string) (described Group, err error) {
 	err = c.retry(ctx, fmt.Sprintf("describing group %q", group), func() error {
 		return c.coordinate(ctx, groupKey(group), 0, viaSarama(kmsg.DescribeGroups, func(b broker) (*sarama.DescribeGroupsResponse, error) {
 			return b.DescribeGroups(&sarama.DescribeGroupsRequest{Version: b.version, Groups: []string{group}})
@@ -113,14 +134,35 @@ func (c *Client) CountMembers(ctx context.Context, group string) (members int, e
 				return errIncomplete
 			}
 			found := response.Groups[0]
-			members = len(found.Members)
+			described = Group{Stable: found.State == "Stable"}
+			for id, member := range found.Members {
+				described.Members = append(described.Members, memberOf(id, member))
+			}
 			if sarama.KError(found.ErrorCode) == sarama.ErrGroupIDNotFound {
 				return nil
 			}
 			return access{group: group}.check(sarama.KError(found.ErrorCode))
 		})
 	})
-	return members, err
+	return described, err
+}
+
+// memberOf leaves out what is not in the consumer protocol's form.
+func memberOf(id string, described *sarama.GroupMemberDescription) GroupMember {
+	member := GroupMember{ID: id, Host: described.ClientHost}
+	if described.GroupInstanceId != nil {
+		member.InstanceID = *described.GroupInstanceId
+	}
+	if metadata, err := described.GetMemberMetadata(); err == nil && metadata != nil {
+		member.Subscription = metadata.UserData
+	}
+	if assignment, err := described.GetMemberAssignment(); err == nil && assignment != nil {
+		member.Assignment.Data = assignment.UserData
+		for topic, partitions := range assignment.Topics {
+			member.Assignment.Partitions = appendPartitions(member.Assignment.Partitions, topic, partitions)
+		}
+	}
+	return member
 }
 
 // DeleteGroup removes a group that has no members, with its offsets, if it exists.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/IBM/sarama"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/freshet-go/freshet/internal/stall"
 )
 
 // GroupConfig describes a member of a consumer group.
@@ -89,7 +91,7 @@ func (m *member) check(code sarama.KError) error {
 			return transient{code}
 		}
 	case sarama.ErrInconsistentGroupProtocol, sarama.ErrGroupIDNotFound:
-		return transient{fmt.Errorf("waiting for members of another kind, such as Kafka Streams, to leave the group: %w", code)}
+		return transient{fmt.Errorf("%w: %w", errOtherMembers, code)}
 	case sarama.ErrInvalidSessionTimeout:
 		return fmt.Errorf("the session timeout %v is outside the brokers' group.min.session.timeout.ms and group.max.session.timeout.ms",
 			m.SessionTimeout)
@@ -111,6 +113,12 @@ func (m *member) takeStrayJoin() bool {
 func (m *member) rebalanceTimeout() time.Duration { return m.SessionTimeout + 5*time.Second }
 
 func (m *member) rebalance(ctx context.Context) error {
+	if m.lease == nil { // a member that has one goes on with its tasks meanwhile
+		var joining stall.Wait
+		defer joining.End()
+		joining.Note(m.client.pool.stalls, stall.Kafka, time.Now(),
+			fmt.Sprintf("group %q has yet to finish a rebalance, which waits for any member that has died until its session times out", m.Group))
+	}
 	joined, err := m.join(ctx)
 	if err != nil {
 		return err
@@ -253,6 +261,9 @@ func (m *member) onHeartbeat(code sarama.KError, sentAt time.Time) (rejoin bool,
 		m.renew(sentAt)
 	case sarama.ErrIllegalGeneration:
 		m.loseLease("it missed a rebalance")
+		return true, nil
+	case sarama.ErrGroupIDNotFound: // only a join can bring it back
+		m.loseLease("the coordinator forgot its group")
 		return true, nil
 	case sarama.ErrRebalanceInProgress:
 		m.renew(sentAt)

@@ -11,12 +11,15 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/freshet-go/freshet/cluster"
+	"github.com/freshet-go/freshet/internal/stall"
 )
 
 // pool lends each request a connection of its own, so that none waits behind a
 // long poll and any can be interrupted by closing its socket.
 type pool struct {
-	conf *sarama.Config
+	conf       *sarama.Config
+	stalls     *stall.Monitor
+	throttling throttling
 
 	mu       sync.Mutex
 	idle     map[route][]*conn
@@ -41,7 +44,9 @@ func (p *pool) roundTrip[R any](ctx context.Context, addr string, wait time.Dura
 			return err
 		}
 		if response, err = r.send(c, version); err == nil {
-			c.muted.extend(throttleTime(response))
+			pause := throttleTime(response)
+			c.muted.extend(pause)
+			p.throttling.add(r.key, pause)
 		}
 		return err
 	})
@@ -56,7 +61,9 @@ func (p *pool) withConn(ctx context.Context, to route, wait time.Duration, use f
 	if err != nil {
 		return err
 	}
-	limit := p.conf.Net.ReadTimeout + wait + c.muted.left()
+	wait += c.muted.left()
+	defer p.watchRequest(to.addr, wait)()
+	limit := p.conf.Net.ReadTimeout + wait
 	timed, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	stopTimer := context.AfterFunc(timed, c.close)

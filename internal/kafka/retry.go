@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/IBM/sarama"
+
+	"github.com/freshet-go/freshet/internal/stall"
 )
 
 // retry repeats attempt while it fails transiently. doing names the operation in errors and logs.
@@ -16,9 +18,12 @@ func (c *Client) retry(ctx context.Context, doing string, attempt func() error) 
 		last      error
 		patience  patience
 		warnTimer warnTimer
+		failing   stall.Wait
 	)
+	defer failing.End()
 	// The first pauses are short because back-to-back transactions routinely meet CONCURRENT_TRANSACTIONS.
 	for pause := time.Millisecond; ; pause = min(pause*3/2, longestPause) {
+		began := time.Now()
 		err := attempt()
 		if err == nil {
 			return nil
@@ -29,6 +34,10 @@ func (c *Client) retry(ctx context.Context, doing string, attempt func() error) 
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
+		if !isUnanswered(err) {
+			began = time.Now() // the attempt may rightly have taken long, as a join does
+		}
+		c.noteFailure(&failing, began, doing, last)
 		if !sleep(ctx, pause) {
 			return fmt.Errorf("%s: %w (last failure: %s)", doing, context.Cause(ctx), last.Error())
 		}

@@ -88,6 +88,9 @@ func (c *Client) Describe(ctx context.Context, name string) (topic Topic, err er
 		if behind := min(topic.Number(limitBehind, either), either); behind < maxTimestampAhead {
 			topic.MaxBehind = max(1, behind)
 		}
+		if strings.Contains(topic.Settings["cleanup.policy"], "delete") {
+			topic.Retention = max(0, topic.Number("retention.ms", 0))
+		}
 	}
 	c.remember(name, topic.TopicInfo)
 	return topic, nil

@@ -44,6 +44,7 @@ var spoken = map[kmsg.Key]versions{
 	kmsg.DescribeConfigs:         {1, 2}, // where a setting comes from
 	kmsg.IncrementalAlterConfigs: {0, 0},
 	kmsg.DescribeClientQuotas:    {0, 0},
+	kmsg.DescribeLogDirs:         {1, 4},
 }
 
 // The first versions that have something which the client uses where it can.

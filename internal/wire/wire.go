@@ -97,6 +97,8 @@ type TopicInfo struct {
 	MaxBatchBytes int
 	// MaxBehind and MaxAhead bound a timestamp's distance from the wall clock.
 	MaxBehind, MaxAhead int64
+	// Retention is the age, by their own timestamps, at which the broker may delete records.
+	Retention int64
 	// Compacted topics refuse keyless records.
 	Compacted bool
 }

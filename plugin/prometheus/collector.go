@@ -4,7 +4,9 @@ package freshetprom
 
 import (
 	"maps"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -38,6 +40,11 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	for _, state := range []engine.State{engine.Created, engine.Joining, engine.Restoring, engine.Running, engine.Stopping, engine.Stopped} {
 		s.gauge(c.state, oneIf(state == stats.State), string(state))
 	}
+	for _, cause := range []engine.StallCause{
+		engine.StallKafka, engine.StallQuota, engine.StallService, engine.StallCallback, engine.StallWatermark, engine.StallRollout,
+	} {
+		s.gauge(c.stalled, oneIf(slices.ContainsFunc(stats.Stalls, func(stall engine.Stall) bool { return stall.Cause == cause })), string(cause))
+	}
 	s.counter(c.processed, stats.Processed)
 	s.counter(c.written, stats.Written)
 	s.counter(c.retried, stats.Retried)
@@ -51,6 +58,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	for reason, count := range dropped {
 		s.counter(c.dropped, count, string(reason))
 	}
+	c.collectDrops(s, stats.Operators)
 
 	s.counter(c.misplaced, stats.Misplaced)
 	s.gauge(c.warnings, float64(len(stats.Warnings)))
@@ -67,6 +75,20 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		partition := strconv.Itoa(int(restore.Partition))
 		s.gauge(c.restoreSize, float64(restore.End-restore.From), restore.Store, partition)
 		s.gauge(c.restoreLeft, float64(max(restore.End-restore.Next, 0)), restore.Store, partition)
+	}
+}
+
+// collectDrops adds up the operators that one line has made, as they have the same label.
+func (c *collector) collectDrops(s scrape, operators []engine.OperatorStats) {
+	sums := map[[5]string]int64{}
+	for _, operator := range operators {
+		label := strings.ToValidUTF8(operator.Label, "?") // it has a file's name
+		for _, drops := range operator.Drops {
+			sums[[5]string{label, string(drops.Reason), strconv.FormatBool(drops.Kept), drops.Topic, strconv.Itoa(int(drops.Partition))}] += drops.Records
+		}
+	}
+	for labels, count := range sums {
+		s.counter(c.operatorDropped, count, labels[:]...)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 	"time"
 
@@ -86,30 +85,14 @@ func openDeadLetters(ctx context.Context, admin *kafka.Client, cfg Config, name 
 func (d *deadLetters) close() { d.client.Close() }
 
 func (d *deadLetters) send(ctx context.Context, raw *wire.Record, failure *processor.RecordError) error {
-	letter := record.Record[[]byte, []byte]{Key: raw.Key, Value: raw.Value, Headers: raw.Headers, NoKey: raw.Key == nil, NoValue: raw.Value == nil}
-	if d.acceptsTime(raw.Time) {
-		letter.Time = time.UnixMilli(raw.Time)
+	at := policy.Source{Topic: failure.Topic, Partition: failure.Partition, Offset: failure.Offset}
+	trace := strings.TrimSpace(fmt.Sprintf("%s: %v\n%s", failure.Operator, failure.Err, failure.Stack))
+	letter := *raw
+	letter.Headers = policy.LetterHeaders(raw.Headers, failure.Err, trace, at)
+	if now := time.Now().UnixMilli(); !d.limits.Keeps(letter.Time, now) {
+		letter.Restamp(now)
 	}
-	innermost := failure.Err
-	for errors.Unwrap(innermost) != nil {
-		innermost = errors.Unwrap(innermost)
-	}
-	for _, header := range [][2]string{
-		{"exception", fmt.Sprintf("%T", innermost)},
-		{"message", failure.Err.Error()},
-		{"stacktrace", strings.TrimSpace(fmt.Sprintf("%s: %v\n%s", failure.Operator, failure.Err, failure.Stack))},
-		{"topic", failure.Topic},
-		{"partition", strconv.Itoa(int(failure.Partition))},
-		{"offset", strconv.FormatInt(failure.Offset, 10)},
-	} {
-		const longest = 4 << 10
-		text := strings.ToValidUTF8(header[1][:min(len(header[1]), longest)], "")
-		letter.Headers = letter.Headers.With("__streams.errors."+header[0], []byte(text))
-	}
-	return d.topic.Write(ctx, letter)
-}
-
-func (d *deadLetters) acceptsTime(millis int64) bool {
-	ahead := millis - time.Now().UnixMilli()
-	return millis >= 0 && (d.limits.MaxAhead == 0 || ahead <= d.limits.MaxAhead) && (d.limits.MaxBehind == 0 || -ahead <= d.limits.MaxBehind)
+	return d.topic.Write(ctx, record.Record[[]byte, []byte]{
+		Key: letter.Key, Value: letter.Value, Time: time.UnixMilli(letter.Time), Headers: letter.Headers, NoKey: raw.Key == nil, NoValue: raw.Value == nil,
+	})
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -86,8 +87,19 @@ func (c *checker) read(from *cluster) error {
 	return nil
 }
 
+// eventTime is the timestamp, but for a dead letter or a late record that was restamped to outlast its topic's retention.
+func (c *checker) eventTime(rec *kgo.Record) int64 {
+	isSetAside := c.kind == lettersSink || strings.Contains(c.topics[0], "late")
+	for _, header := range rec.Headers {
+		if header.Key == "freshet.timestamp" && isSetAside {
+			return must(strconv.ParseInt(string(header.Value), 10, 64))
+		}
+	}
+	return rec.Timestamp.UnixMilli()
+}
+
 func (c *checker) see(rec *kgo.Record, partitions int32) (err error) {
-	e := model.Event{Key: string(rec.Key), Time: rec.Timestamp.UnixMilli()}
+	e := model.Event{Key: string(rec.Key), Time: c.eventTime(rec)}
 	var span model.Span
 	if c.kind == windowSink {
 		if e.Key, span, err = splitWindowedKey(rec.Key); err != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/freshet-go/freshet/internal/allocation/static"
 	"github.com/freshet-go/freshet/internal/core/graph"
 	"github.com/freshet-go/freshet/internal/core/ledger"
+	"github.com/freshet-go/freshet/internal/stall"
 )
 
 // Config describes the application.
@@ -26,6 +27,7 @@ type Config struct {
 
 	SessionTimeout, TransactionTimeout time.Duration
 	Now                                func() int64
+	Stalls                             *stall.Monitor
 }
 
 // Start is what an instance runs on.

@@ -10,6 +10,7 @@ import (
 	"github.com/freshet-go/freshet/internal/admin/upgrade"
 	"github.com/freshet-go/freshet/internal/allocation/static"
 	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/stall"
 )
 
 const (
@@ -25,7 +26,10 @@ var errRunning = errors.New("the application is running")
 // the instances that start together, one moves the state and the others wait for it.
 func (l *launcher) compareOnceMoved(ctx context.Context, c upgrade.Cluster) (*upgrade.Upgrade, error) {
 	var waitingFor string
+	var waiting stall.Wait
+	defer waiting.End()
 	wait := func(what string) error {
+		waiting.Note(l.Stalls, stall.Rollout, time.Now(), "waiting for "+what)
 		if what != waitingFor {
 			waitingFor = what
 			l.Logger.Info("waiting for " + what)

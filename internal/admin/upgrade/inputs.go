@@ -77,13 +77,12 @@ func (u *Upgrade) formerCounts(source *graph.Node) (counts []int32) {
 // checkDeclared refuses to leave state to an input's declared placement if its latest keys show another.
 // A declaration that has just changed is believed, as the producers may be changing with it.
 func (u *Upgrade) checkDeclared(store *graph.Store, source *graph.Node) {
-	const latest = 1000
 	from, partitions := source.Source, u.Plan.Partitions(source)
 	isOther := func(was string) bool { return strings.HasPrefix(was, declaredPrefix) && was != u.placementOf(source) }
 	if !from.Guarded || partitions == 1 || u.Plan.Route(source).Forwarders > 0 || slices.ContainsFunc(u.last.Stores[store.Name].Placements, isOther) {
 		return
 	}
-	keys := u.inputKeys(from, func(tp wire.TopicPartition) int64 { return max(u.extent(tp).Start, u.extent(tp).High-latest) })
+	keys := u.inputKeys(from, u.latest)
 	former := u.topic(u.holder(u.changelogOf(store.Name))).Partitions
 	fits := func(placement partitioner.Placement) bool {
 		return len(misplaced(misplaced(keys, placement, partitions), placement, former)) == 0

@@ -15,6 +15,9 @@ import (
 
 const declaredPrefix = "declared "
 
+// leastOdds are those against chance from which keys that fit a hash count as placed by it.
+const leastOdds = 10_000
+
 // placementOf says how a source's keys reach its tasks. What is only declared may not be true, and so is told apart.
 func (u *Upgrade) placementOf(source *graph.Node) string {
 	if source.Source.Writer == nil && u.Plan.Route(source).Forwarders == 0 {
@@ -91,7 +94,6 @@ func (u *Upgrade) checkStoredKeys(store *graph.Store, source *graph.Node) {
 	}
 	subject, placement := storeNamed(store.Name), source.Source.PlacementName()
 	// A few keys can fit some hash by chance. That is no reason to stop an application whose input has merely grown.
-	const leastOdds = 10_000
 	byChance := u.Plan.Route(source).Forwarders > 0 && math.Pow(float64(partitions), float64(len(seen))) < leastOdds
 	switch {
 	case fits:

@@ -3,8 +3,10 @@ package upgrade
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
+	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/core/graph"
 	"github.com/freshet-go/freshet/internal/core/ledger"
 	"github.com/freshet-go/freshet/internal/wire"
@@ -65,6 +67,9 @@ func (u *Upgrade) checkRescalable(store *graph.Store, topic graph.InternalTopic)
 		u.find(Refuse, subject, "%s, so nothing says where its entries belong: it can go on with the %d partitions that it has", reason, old.Partitions)
 	case old.Partitions == 1 && isProcessors(store):
 		u.find(Refuse, subject, "with one partition nothing shows that its keys are those of its records: it can go on with that one, or be replayed")
+	case isProcessors(store) && u.couldFitByChance(store, source, changelog):
+		u.find(Refuse, subject, "it has too few keys to show that they are its records' keys, and topic %q does not have them all: "+
+			"it can go on with the %d partitions that it has, or be replayed", source.TopicIn(u.Application), old.Partitions)
 	case old.ID == wire.TopicID{}:
 		u.find(Refuse, subject, "these brokers give topics no ids, by which instances would tell its new changelog from the old")
 	case u.isPartlyEmitted(store):
@@ -73,6 +78,31 @@ func (u *Upgrade) checkRescalable(store *graph.Store, topic graph.InternalTopic)
 		u.Findings = slices.DeleteFunc(u.Findings, func(f Finding) bool { return f.Action == Keep && f.Subject == subject })
 		u.find(Migrate, subject, "it goes from %d partitions to %d, by %s", old.Partitions, topic.Partitions, source.Source.PlacementName())
 	}
+}
+
+// couldFitByChance reports whether a processor's keys might be of its own making even if some known hash puts
+// them all where they are. Dealt out by that hash, they would leave the partitions of the records that they belong to.
+func (u *Upgrade) couldFitByChance(store *graph.Store, source *graph.Node, changelog string) bool {
+	keys, stored := store.KeyBytes(source.Source, u.Application), map[string]bool{}
+	for _, rec := range u.sample(changelog, u.logStart) {
+		key, err := store.RecordKey(rec)
+		if err == nil {
+			key, err = keys.Hashed(key)
+		}
+		if err == nil { // the move names what it cannot read
+			stored[string(key)] = true
+		}
+	}
+	if math.Pow(float64(u.topic(changelog).Partitions), float64(len(stored))) >= leastOdds*float64(len(codec.KnownPlacements)) {
+		return false
+	}
+	input, suffix := u.holder(source.TopicIn(u.Application)), source.Source.Key.WindowSuffix
+	for _, from := range []func(wire.TopicPartition) int64{u.logStart, u.latest} {
+		for _, rec := range u.sample(input, from) {
+			delete(stored, string(rec.Key[:max(len(rec.Key)-suffix, 0)]))
+		}
+	}
+	return len(stored) > 0
 }
 
 // placingSource returns the source by whose placement and count all of an operator's keys arrive, or why there is none.

@@ -100,7 +100,7 @@ func (s *survey) read(tp wire.TopicPartition, from, to int64) iter.Seq[*wire.Rec
 
 // sample yields the first records of a topic's first partitions, from the offsets that from gives.
 func (s *survey) sample(topic string, from func(wire.TopicPartition) int64) iter.Seq2[int32, *wire.Record] {
-	const mostPartitions, mostRecords = 32, 1000
+	const mostPartitions = 32
 	return func(yield func(int32, *wire.Record) bool) {
 		for tp := range s.partitions(topic) {
 			if tp.Partition == mostPartitions {
@@ -111,7 +111,7 @@ func (s *survey) sample(topic string, from func(wire.TopicPartition) int64) iter
 				if !yield(tp.Partition, rec) {
 					return
 				}
-				if count++; count == mostRecords {
+				if count++; count == sampleRecords {
 					break
 				}
 			}
@@ -120,6 +120,14 @@ func (s *survey) sample(topic string, from func(wire.TopicPartition) int64) iter
 }
 
 func (s *survey) logStart(tp wire.TopicPartition) int64 { return s.extent(tp).Start }
+
+// latest is where a sample of a partition's newest records begins.
+func (s *survey) latest(tp wire.TopicPartition) int64 {
+	return max(s.extent(tp).Start, s.extent(tp).High-sampleRecords)
+}
+
+// sampleRecords is how many a sample takes of each partition.
+const sampleRecords = 1000
 
 // isLost reports whether a changelog is gone, or has been made anew with nothing in it.
 func (s *survey) isLost(changelog string, was ledger.Store) bool {

@@ -50,4 +50,6 @@ type Assignment struct {
 	Settled bool
 	// Owner returns the address that a task's host advertises, if it has a host. It may be nil.
 	Owner func(task int) (address string, known bool)
+	// Standbys returns the addresses of the hosts that keep copies of a task's state. It may be nil.
+	Standbys func(task int) []string
 }

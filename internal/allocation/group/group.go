@@ -6,9 +6,11 @@ import (
 	"encoding/json/v2"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/freshet-go/freshet/internal/allocation/assign"
 	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/stall"
 )
 
 // Group is the Allocator that assigns tasks through a Kafka consumer group.
@@ -19,6 +21,7 @@ type Group struct {
 	Tasks    []Task
 	Capacity int
 	Logger   *slog.Logger
+	Stalls   *stall.Monitor
 	// Address is advertised to the other members.
 	Address string
 	// HashID and Backup are this member's, as in assign.Member.
@@ -42,7 +45,9 @@ func (g Group) Run(ctx context.Context, host Host) error {
 			}
 		}
 	}
-	return g.Client.RunMember(ctx, g.Config, newAssignor(g, host))
+	a := newAssignor(g, host)
+	defer a.rollout.End()
+	return g.Client.RunMember(ctx, g.Config, a)
 }
 
 // assignor implements kafka.Assignor for one host.
@@ -60,6 +65,8 @@ type assignor struct {
 	warming []int
 	// inherited is set while the assignment is the one made for this process's predecessor.
 	inherited bool
+	// rollout lasts while the leader runs other tasks than this member.
+	rollout stall.Wait
 }
 
 func newAssignor(g Group, host Host) *assignor {
@@ -96,12 +103,16 @@ func (a *assignor) OnAssignment(lease kafka.Lease, received kafka.Assignment) er
 	switch {
 	case a.inherited:
 	case !readable || !a.layout.matches(data.Layout, data.Stores):
-		a.Logger.Warn("waiting without tasks: the group's leader runs a topology with other inputs or stores, or another version of Freshet")
+		const waiting = "waiting without tasks: the group's leader runs a topology with other inputs or stores, or another version of Freshet"
+		a.Logger.Warn(waiting)
+		a.rollout.Note(a.Stalls, stall.Rollout, time.Now(), waiting+". This ends when the instances of one version have all stopped")
 	default:
+		a.rollout.End()
 		assignment.Active = a.layout.covered(received.Partitions)
 		assignment.Standby = a.layout.indexes(data.Standby)
 		assignment.Settled = len(data.Warming) == 0 && len(data.Incoming) == 0
 		assignment.Owner = a.owners(data.Hosts)
+		assignment.Standbys = a.standbys(data.Hosts)
 		a.warming = a.layout.indexes(data.Warming)
 	}
 	a.revoked = slices.DeleteFunc(a.owned, func(task int) bool { return slices.Contains(assignment.Active, task) })
@@ -120,6 +131,16 @@ func (a *assignor) owners(hosts []hostData) func(task int) (string, bool) {
 		address, known := addresses[task]
 		return address, known
 	}
+}
+
+func (a *assignor) standbys(hosts []hostData) func(task int) []string {
+	addresses := map[int][]string{}
+	for _, host := range hosts {
+		for _, task := range a.layout.indexes(host.Standby) {
+			addresses[task] = append(addresses[task], host.Address)
+		}
+	}
+	return func(task int) []string { return addresses[task] }
 }
 
 func (a *assignor) WantsRebalance() bool {

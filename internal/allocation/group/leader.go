@@ -43,7 +43,8 @@ func (a *assignor) Assign(subscriptions []kafka.Subscription) []kafka.Assignment
 		if withheld {
 			solved.Incoming, active = append(solved.Incoming, active...), nil
 		}
-		hosts = append(hosts, hostData{candidates[m].Address, active})
+		hosts = append(hosts, hostData{candidates[m].Address, active, solved.Standby})
+		userData[i].Tasks = slices.Concat(a.layout.describe(active, false), a.layout.describe(solved.Standby, true))
 		assignments[i].Partitions = a.layout.inputs(a.layout.indexes(active))
 		userData[i].Standby = solved.Standby
 		userData[i].Warming = solved.Warming

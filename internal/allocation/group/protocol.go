@@ -35,14 +35,17 @@ type assignmentData struct {
 	Standby  []int  `json:"standby,omitempty"`
 	Warming  []int  `json:"warming,omitempty"`
 	Incoming []int  `json:"incoming,omitempty"`
+	// Tasks names the member's tasks, for tools that do not have the topology.
+	Tasks []Assigned `json:"tasks,omitempty"`
 	// Hosts is the same for every member.
 	Hosts []hostData `json:"hosts,omitempty"`
 }
 
-// hostData is where a member is reached, and its active tasks.
+// hostData is where a member is reached, and its tasks.
 type hostData struct {
 	Address string `json:"address,omitempty"`
 	Active  []int  `json:"active"`
+	Standby []int  `json:"standby,omitempty"`
 }
 
 func encode(data any) []byte {

@@ -29,6 +29,8 @@ type Node struct {
 	Keyed bool
 	// EndsTable is whether it turns a table's updates into a stream, through which no row can be looked up.
 	EndsTable bool
+	// Late is whether its records are those that windows have found late.
+	Late bool
 	// Rekeys is whether records may leave it with another key.
 	Rekeys bool
 	// Grace is how late a record may be, for an operator that has such a limit.
@@ -137,6 +139,12 @@ type Sink struct {
 	Topic string
 	// Reader is the source that reads an internal topic, and nil for any other.
 	Reader *Node
+}
+
+// OnlyLate reports whether all of n's records are late ones, as they came or through operators that keep nothing.
+func (n *Node) OnlyLate() bool {
+	passesOn := n.Stateless || n.Sink != nil
+	return n.Late || passesOn && len(n.Parents) > 0 && !slices.ContainsFunc(n.Parents, func(parent *Node) bool { return !parent.OnlyLate() })
 }
 
 // Upstream returns the nodes of n's task from which records can reach it, nearest first.

@@ -71,6 +71,8 @@ func (w *windowed) startClosing(leader *windowed) error {
 		w.formerlyThrough = max(w.formerlyThrough, slices.Max(former.Through))
 	}
 	w.op.addTimer(w.clock, w)
+	w.op.Timing = &Timing{w.clock, w.nextResult}
+	w.op.Closers = append(w.op.Closers, Closer{name, w.closed})
 	if !w.Final && w.Retention > 0 {
 		w.op.beforeCommit = append(w.op.beforeCommit, w.noteClosed)
 	}
@@ -140,6 +142,14 @@ func (w *windowed) buffered() int64 {
 		return max(0, min(w.oldestPending, w.closed()-w.windows.Reach()))
 	}
 	return w.oldestPending
+}
+
+// nextResult is the aggregation's Timing.Due.
+func (w *windowed) nextResult() int64 {
+	if !w.Final || w.oldestPending == timing.Never {
+		return timing.Never
+	}
+	return w.end(w.oldestPending) + w.lag
 }
 
 // noteClosed has a commit record the windows that have closed with nothing falling due, as those that are kept do.

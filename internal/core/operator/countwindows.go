@@ -48,6 +48,7 @@ func AggregateCounts(def *CountWindowed) Wire {
 		c.aggregator = newAggregator(op, def.Aggregation, c.aggregates.Cache, false, c.aggregates.keyOf)
 		c.aggregator.onRecord(c.add)
 		op.addTimer(c.clock, c)
+		op.Timing = &Timing{c.clock, c.nextCut}
 		op.fansOut()
 		op.Buffered = c.buffered
 		return nil
@@ -56,6 +57,9 @@ func AggregateCounts(def *CountWindowed) Wire {
 
 // buffered is the event time at which the oldest window opened. A record that was older than that was as far behind when it came.
 func (c *countWindows) buffered() int64 { return c.progress.Agenda.Earliest() }
+
+// nextCut is when the oldest window's time is up.
+func (c *countWindows) nextCut() int64 { return dueAfter(c.buffered(), c.Limit) }
 
 // add has the windows whose time is up go out first, and the record's own even if the watermark holds the clock back.
 func (c *countWindows) add(in *input, rec *codec.Record) error {

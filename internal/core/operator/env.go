@@ -25,7 +25,6 @@ import (
 	"github.com/freshet-go/freshet/internal/storage"
 	"github.com/freshet-go/freshet/internal/timing"
 	"github.com/freshet-go/freshet/internal/wire"
-	"github.com/freshet-go/freshet/record"
 )
 
 // ErrUnloggable says that some state could not be encoded for its changelog, when it was too late to tell which record made it so.
@@ -58,6 +57,8 @@ type Config struct {
 	AtLeastOnce bool
 	// OnFailure is told of each failure that the error policy skips or dead-letters.
 	OnFailure func(policy.Outcome)
+	// OnExpired is told when a sink first writes a record that is older than its topic's retention.
+	OnExpired func(operator, topic string)
 	// Tracer is nil unless the topology has one.
 	Tracer Tracer
 }
@@ -89,12 +90,15 @@ type Env struct {
 	// From is the user's topic whose error policy applies to what is being processed.
 	From string
 	// Dropped counts drops since the last commit.
-	Dropped map[record.DropReason]*int64
+	Dropped map[DropKey]*Drops
 	// Written counts the sinks' records since the last commit.
 	Written int64
 
 	// Readers has, for each store whose rows expire, all that comes before its being used. The task fills it in once it is wired.
 	Readers map[string]*watermark.Upstream
+
+	// Closers are the stores of windowed aggregations.
+	Closers []Closer
 
 	// MayPause is whether some operator can pause a step. The task must then set Pause, which
 	// returns to the driver with a reason, and itself returns when the step goes on or is cancelled.
@@ -130,7 +134,7 @@ func NewEnv(config Config) *Env {
 	e := &Env{
 		Config:     config,
 		StreamTime: timing.Unknown,
-		Dropped:    map[record.DropReason]*int64{},
+		Dropped:    map[DropKey]*Drops{},
 		Readers:    map[string]*watermark.Upstream{},
 		locals:     map[any]any{},
 		counters:   map[string]counter{},
@@ -140,21 +144,6 @@ func NewEnv(config Config) *Env {
 	e.Clocks = watermark.Clocks{Journal: &e.Journal, WallTime: &e.Now, StreamTime: &e.StreamTime, CloseAtEnd: config.CloseWindows}
 	e.failures = policy.Handler{Context: config.Context, Journal: &e.Journal, Outbox: e.Outbox, Partition: config.Partition, WallTime: &e.Now}
 	return e
-}
-
-// Drop counts a record that goes no further. It returns nil, for operators to pass on.
-func (e *Env) Drop(reason record.DropReason) error {
-	if e.recording != nil {
-		e.recordDrop(reason)
-		return nil
-	}
-	count := e.Dropped[reason]
-	if count == nil {
-		count = new(int64)
-		e.Dropped[reason] = count
-	}
-	e.Journal.Set(count, *count+1)
-	return nil
 }
 
 // Buffering reports whether any operator holds results back.

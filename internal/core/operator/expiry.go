@@ -48,6 +48,7 @@ func (x *expiry) emitTo(table *Table) {
 	x.out, x.needOld = x.op.table(table), table.NeedOld
 	x.tombstone = Update{Record: codec.Record{Key: x.def.Key.New()}, HasOld: true}
 	x.old = x.store.New()
+	x.op.Timing = &Timing{x.clock, x.nextDue}
 	x.op.Buffered = func() int64 {
 		if due := x.nextDue(); due <= *x.clock.Seen {
 			return due

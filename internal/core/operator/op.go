@@ -39,8 +39,14 @@ type Op struct {
 	// Buffered is set by an operator that holds results back. It returns a time at
 	// or before all of theirs, or timing.Never, so that nothing downstream makes them late.
 	Buffered func() int64
+	// Timing is set by an operator whose clock is of use to those who watch it.
+	Timing *Timing
+	// OnlyLate is set for a sink whose records are all those that windows have found late.
+	OnlyLate bool
 
 	index int
+	// lastDrops is the entry of Dropped that it last counted in, or nil.
+	lastDrops *Drops
 	// ahead is whether it gets its records before their turn, and feedsAhead whether an operator that it feeds does.
 	ahead, feedsAhead bool
 	// unstable is the memory, in what the operator emits, that may be changed in
@@ -84,6 +90,15 @@ func (op *Op) Enter() {
 
 // Blamed returns the label of the operator that entered last.
 func (e *Env) Blamed() string { return e.ops[e.current].Label }
+
+// Running is Blamed for another goroutine, while a callback does not return. A lock or an atomic store
+// in Enter would slow every record, and a read of one word gives a value that was written, whatever the race.
+//
+//go:norace
+func (e *Env) Running() string { return e.ops[e.current].Label }
+
+// Index returns op's place among its task's operators, in the order of NewOp.
+func (op *Op) Index() int { return op.index }
 
 // TakeReceived returns the number of records sent to op since the last call.
 func (op *Op) TakeReceived() int64 {
@@ -129,7 +144,8 @@ func (op *Op) ReleasedBy() *watermark.Clock { return cmp.Or(op.timed, op.timersC
 // HandleFailure gives work that cause has ended to its error policy, and counts
 // what becomes of it. Its errors are those of policy.Handler.
 func (e *Env) HandleFailure(cause error, work *policy.Work) (retried bool, err error) {
-	work.Operator = e.Blamed()
+	blamed := e.ops[e.current]
+	work.Operator = blamed.Label
 	e.calling = nil
 	outcome, err := e.failures.Handle(cause, work)
 	if err != nil {
@@ -139,7 +155,9 @@ func (e *Env) HandleFailure(cause error, work *policy.Work) (retried bool, err e
 		return true, nil
 	}
 	e.OnFailure(outcome)
-	return false, e.Drop(outcome.Dropped)
+	at := outcome.Source
+	blamed.countDrop(DropKey{Op: blamed, Reason: outcome.Dropped, Topic: at.Topic, Partition: at.Partition}, at.Offset)
+	return false, nil
 }
 
 // attempt runs work that op does of its own accord, such as emitting a closed

@@ -22,6 +22,7 @@ func Reorder(in *Stream, store *StoreDef, delay timing.Delay, to *Stream) Wire {
 		r := &reorder{held, delay.Grace, op.stream(to)}
 		clock := op.newClock(store.Name, delay.Idle)
 		op.addTimer(clock, r)
+		op.Timing = &Timing{clock, func() int64 { return dueAfter(held.earliest, r.grace) }}
 		op.Buffered = func() int64 { return held.earliest }
 		op.fansOut()
 		op.onRecord(in, func(rec *codec.Record) (err error) {

@@ -7,7 +7,6 @@ import (
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/core/policy"
 	"github.com/freshet-go/freshet/internal/wire"
-	"github.com/freshet-go/freshet/record"
 )
 
 // Script is what came of running one input record through the operators that run ahead. It has
@@ -137,10 +136,6 @@ func (e *Env) failing(err error) act {
 		blamed.Enter()
 		return err
 	}
-}
-
-func (e *Env) recordDrop(reason record.DropReason) {
-	e.recording.add(func() error { return e.Drop(reason) }, 0)
 }
 
 // RunAhead says that op gets its records before their turn. It comes before op is wired.

@@ -95,6 +95,8 @@ type writer struct {
 	raw     wire.Record
 	// mark is the value of the next record's sourceHeader, if it is to have one.
 	mark string
+	// warned is whether OnExpired has been told.
+	warned bool
 }
 
 func newWriter(op *Op, options option.Sink) *writer {
@@ -116,6 +118,9 @@ func (w *writer) write(to *outbox.Topic, rec *codec.Record) error {
 	if w.mark != "" {
 		w.raw.Headers = w.raw.Headers.With(sourceHeader, []byte(w.mark))
 	}
+	if to.Retention != 0 {
+		w.checkAge(to)
+	}
 	partitions, err := w.placer.Partitions(to.Name, rec, w.raw.Key, to.Partitions)
 	if err != nil {
 		return err
@@ -130,4 +135,16 @@ func (w *writer) write(to *outbox.Topic, rec *codec.Record) error {
 	}
 	w.op.Journal.Set(&w.op.Written, w.op.Written+int64(len(partitions)))
 	return nil
+}
+
+// checkAge saves a late record from the topic's retention, which goes by timestamps. Any other keeps its
+// time, as readers compute with that, so all that can be done is to warn.
+func (w *writer) checkAge(to *outbox.Topic) {
+	switch {
+	case w.op.OnlyLate:
+		to.Preserve(&w.raw)
+	case !w.warned && w.op.Now-w.raw.Time > to.Retention:
+		w.warned = true
+		w.op.OnExpired(w.op.Label, to.Name)
+	}
 }

@@ -13,9 +13,6 @@ import (
 	"github.com/freshet-go/freshet/record"
 )
 
-// futureTimeHeader carries the event time of a record set aside, as decimal Unix milliseconds.
-const futureTimeHeader = "freshet.timestamp"
-
 // Source decodes a topic into out. Records beyond the future limit go to future, if it is not nil.
 func Source(options *option.Source, out, future *Stream) Wire {
 	if future == nil {
@@ -109,7 +106,7 @@ func (r *Reader) applyTimeOptions(raw *wire.Record, partitionTime int64) (Head, 
 	r.inFuture = r.options.FutureLimit != nil && rec.Time-present > r.options.FutureLimit.Milliseconds()
 	if r.inFuture {
 		// Restamped, as a broker refuses timestamps far ahead of its clock.
-		rec.Headers = rec.Headers.With(futureTimeHeader, strconv.AppendInt(nil, rec.Time, 10))
+		rec.Headers = rec.Headers.With(wire.TimeHeader, strconv.AppendInt(nil, rec.Time, 10))
 		rec.Time = present
 	}
 	head := Head{Time: rec.Time, Timeless: r.inFuture}
@@ -137,7 +134,7 @@ func (r *Reader) Deliver() error {
 
 func (r *Reader) send(rec *codec.Record, inFuture bool) error {
 	if inFuture {
-		_ = r.op.Drop(record.DropFuture)
+		_ = r.op.drop(record.DropFuture, r.future.attached)
 		return r.future.send(rec)
 	}
 	return r.out.send(rec)

@@ -76,6 +76,7 @@ func JoinStreams(def *StreamJoin) Wire {
 		j.left.before, j.left.after = w.Before, w.After
 		j.right.before, j.right.after = w.After, w.Before
 		op.addTimer(j.clock, j)
+		op.Timing = &Timing{j.clock, func() int64 { return min(j.left.nextAlone(), j.right.nextAlone()) }}
 		op.fansOut()
 		if def.Unmatched != nil {
 			op.Buffered = func() int64 { return min(j.left.oldestUnmatched(), j.right.oldestUnmatched()) }
@@ -85,6 +86,9 @@ func JoinStreams(def *StreamJoin) Wire {
 		return nil
 	}
 }
+
+// nextAlone returns the event time at which the side next emits a record that has found no match, or timing.Never.
+func (s *side) nextAlone() int64 { return dueAfter(s.oldestUnmatched(), -s.dueThrough(0)) }
 
 func (def *StreamJoin) openSide(op *Op, store *StoreDef, joiner *Joiner, bufferNumber byte) (s *side, err error) {
 	s = &side{keys: op.keysOf(store), grace: def.Window.Grace, joiner: joiner, out: op.stream(def.Out), copied: store.Value.New()}

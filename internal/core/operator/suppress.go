@@ -63,6 +63,7 @@ func SuppressUntilClosed(in *Table, aggregation *Aggregation, store *StoreDef, l
 		windows := op.table(aggregation.Table).windows
 		s.dueThrough = func(int64) int64 { return windows.closed() }
 		op.addTimer(windows.clock, s)
+		op.Timing = &Timing{windows.clock, func() int64 { return dueAfter(s.earliest, windows.lag) }}
 		op.onlyTimed = func() bool { return limits.MaxRecords == 0 && limits.MaxBytes == 0 }
 		op.fansOut()
 		op.Buffered = func() int64 {
@@ -101,6 +102,7 @@ func SuppressForTime(in *Table, store *StoreDef, limits Suppression, table *Tabl
 		s.dueThrough = func(now int64) int64 { return now - limits.TimeLimit }
 		clock := op.newClock(store.Name, limits.Idle)
 		op.addTimer(clock, s)
+		op.Timing = &Timing{clock, func() int64 { return dueAfter(s.earliest, limits.TimeLimit) }}
 		op.Buffered = func() int64 { return s.earliest }
 		op.fansOut()
 		op.onUpdate(in, func(u *Update) error {

@@ -77,6 +77,7 @@ func (h *Host) queueFor(kind *Timers) *timerQueue {
 		h.eventTimers = q
 		q.clock = h.namedClock(h.def.Name+"/processor/timers", watermark.ClockConfig{Upstream: &h.Upstream, NextDue: q.earliest, Returns: true})
 		h.Buffered, h.timersClock = q.buffered, q.clock
+		h.Timing = &Timing{q.clock, q.earliest}
 	}
 	q.clock.Add(q)
 	return q

@@ -227,7 +227,7 @@ func (w *windowed) finishPartial() error {
 // finish ends a record's step by closing the windows that it has made due. Unless some window has taken it, it is late.
 func (w *windowed) finish(in *input, rec *codec.Record, taken bool) error {
 	if !taken {
-		_ = w.op.Drop(record.DropLate)
+		_ = w.op.drop(record.DropLate, in.late.attached)
 		if in.late.attached {
 			if err := w.clock.CatchUp(w.op.pauseIfDue); err != nil {
 				return err

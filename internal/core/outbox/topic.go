@@ -37,7 +37,7 @@ func (t *Topic) Send(partition int32, rec *wire.Record) error {
 	if rec.Key == nil && t.Compacted {
 		return fmt.Errorf("topic %q is compacted, so it refuses a record with no key", t.Name)
 	}
-	if !t.acceptsTime(rec.Time) {
+	if !t.Accepts(rec.Time, *t.outbox.wallTime) {
 		return t.timeError(rec.Time)
 	}
 	if partition < 0 || partition >= t.Partitions {
@@ -61,11 +61,6 @@ func (t *Topic) addPartitions() {
 	}
 }
 
-func (t *Topic) acceptsTime(timestamp int64) bool {
-	ahead := timestamp - *t.outbox.wallTime
-	return timestamp >= 0 && (t.MaxAhead == 0 || ahead <= t.MaxAhead) && (t.MaxBehind == 0 || -ahead <= t.MaxBehind)
-}
-
 func (t *Topic) timeError(timestamp int64) error {
 	if err := codec.CheckTime(timestamp); err != nil {
 		return err
@@ -81,8 +76,15 @@ func (t *Topic) timeError(timestamp int64) error {
 
 // AcceptableTime returns timestamp, or the wall time if the topic would refuse that.
 func (t *Topic) AcceptableTime(timestamp int64) int64 {
-	if t.acceptsTime(timestamp) {
+	if t.Accepts(timestamp, *t.outbox.wallTime) {
 		return timestamp
 	}
 	return *t.outbox.wallTime
+}
+
+// Preserve stamps a record that was set aside with the wall time, if the topic would refuse it or soon delete it.
+func (t *Topic) Preserve(rec *wire.Record) {
+	if now := *t.outbox.wallTime; !t.Keeps(rec.Time, now) {
+		rec.Restamp(now)
+	}
 }

@@ -60,25 +60,34 @@ func (s *Store) ParseKey(text string) (any, error) {
 }
 
 type shownEntry struct {
-	Start *time.Time `json:"start,omitzero"`
-	End   *time.Time `json:"end,omitzero"`
-	Time  time.Time  `json:"time"`
-	Value any        `json:"value"`
+	Start   *time.Time `json:"start,omitzero"`
+	End     *time.Time `json:"end,omitzero"`
+	Time    time.Time  `json:"time"`
+	Value   any        `json:"value"`
+	Open    bool       `json:"open,omitzero"`
+	StaleMs int64      `json:"staleMs,omitzero"`
 }
 
-// Show returns what Of found in the shape that a client gets.
-func (s *Store) Show(entries []Entry) any {
+type shownWindows struct {
+	Windows []shownEntry `json:"windows"`
+	StaleMs int64        `json:"staleMs,omitzero"`
+}
+
+// Show returns what Of found in the shape that a client gets. Windows that end after closedThrough, if that is known, are marked as open.
+func (s *Store) Show(entries []Entry, closedThrough *int64, stale time.Duration) any {
 	shown := make([]shownEntry, len(entries))
 	for i, e := range entries {
 		shown[i] = shownEntry{Time: timing.Time(e.Time), Value: reflect.ValueOf(e.Value).Elem().Interface()}
 		if s.Windows != nil {
 			shown[i].Start, shown[i].End = new(timing.Time(e.Start)), new(timing.Time(min(e.End, timing.Latest)))
+			shown[i].Open = closedThrough != nil && e.End > *closedThrough
 		}
 	}
 	if s.Windows == nil {
+		shown[0].StaleMs = stale.Milliseconds()
 		return shown[0]
 	}
-	return map[string]any{"windows": shown}
+	return shownWindows{shown, stale.Milliseconds()}
 }
 
 // Marshal is lenient, as a store's values need not have been made for JSON.

@@ -142,5 +142,8 @@ func (g *GlobalRows) report(skipped []policy.Outcome) {
 	}
 	g.reporter.mu.Lock()
 	defer g.reporter.mu.Unlock()
-	g.reporter.addDrops(map[record.DropReason]*int64{record.DropSkipped: new(int64(len(skipped)))})
+	for _, outcome := range skipped {
+		site := DropSite{Node: g.Node, Reason: record.DropSkipped, TopicPartition: wire.TopicPartition{Topic: g.Topic, Partition: outcome.Source.Partition}}
+		g.reporter.addDrops(site, Drops{1, outcome.Source.Offset})
+	}
 }

@@ -275,6 +275,7 @@ func (t *Task) tick() (steps int, err error) {
 		}
 	}
 	t.holdForPatterns(t.env.Now)
+	defer t.reportClocks()
 	return t.betweenRecords(func() error {
 		if err := t.env.Clocks.Advance(); err != nil {
 			return err

@@ -23,7 +23,12 @@ type Reporter struct {
 	stats    Stats
 	guards   map[string]*guard
 	failures map[string]uint
-	stalls   map[string]bool
+	// warned has what is warned of only once.
+	warned map[string]bool
+	// lost counts the drops that are logged, by operator and reason.
+	lost   map[DropSite]uint64
+	clocks map[graph.TaskID][]Clock
+	closed map[shardName]int64
 	// keyForms are the forms seen in each source's keys.
 	keyForms map[*graph.Node][]string
 	unlogged []logLine
@@ -38,8 +43,12 @@ type logLine struct {
 func NewReporter(logger *slog.Logger) *Reporter {
 	return &Reporter{
 		logger: logger,
-		stats:  Stats{Dropped: map[record.DropReason]int64{}, Reached: map[*graph.Node]int64{}, Inputs: map[wire.TopicPartition]Position{}},
-		guards: map[string]*guard{}, failures: map[string]uint{}, stalls: map[string]bool{}, keyForms: map[*graph.Node][]string{},
+		stats: Stats{
+			Dropped: map[record.DropReason]int64{}, Drops: map[DropSite]Drops{},
+			Reached: map[*graph.Node]int64{}, Inputs: map[wire.TopicPartition]Position{},
+		},
+		guards: map[string]*guard{}, failures: map[string]uint{}, warned: map[string]bool{}, keyForms: map[*graph.Node][]string{},
+		lost: map[DropSite]uint64{}, clocks: map[graph.TaskID][]Clock{}, closed: map[shardName]int64{},
 	}
 }
 
@@ -62,26 +71,6 @@ func (r *Reporter) Log() {
 func (r *Reporter) queue(message string, args ...any) {
 	r.unlogged = append(r.unlogged, logLine{message, args})
 	r.hasUnlogged.Store(true)
-}
-
-// dropAdvice is said the first time that records are dropped unasked.
-var dropAdvice = map[record.DropReason]string{
-	record.DropLate:   "records came after their window had closed: lengthen its grace, or keep them with Late",
-	record.DropFuture: "records came from beyond their source's future limit: keep them with Future",
-	record.DropNoKey:  "records with no key reached an operator that needs one: give them one with SelectKey",
-}
-
-// addDrops needs mu held.
-func (r *Reporter) addDrops(dropped map[record.DropReason]*int64) {
-	for reason, count := range dropped {
-		if *count == 0 {
-			continue
-		}
-		if advice := dropAdvice[reason]; advice != "" && r.stats.Dropped[reason] == 0 {
-			r.queue(advice, "dropped", *count)
-		}
-		r.stats.Dropped[reason] += *count
-	}
 }
 
 // onFailure logs an operator's first, second, fourth… failure, so that a stream of bad records cannot flood the log.
@@ -109,7 +98,7 @@ func (r *Reporter) guard(source *graph.Source, partitions int32) *guard {
 
 // stalled warns once for each repartition topic.
 func (r *Reporter) stalled(topic string, writer int) {
-	if r.isFirstStall(topic) {
+	if r.isFirstWarning(topic) {
 		r.warn(topic, fmt.Sprintf("event time is held back by a window or buffer that stays open on a silent partition "+
 			"(%d, upstream of topic %q): give it CloseWhenIdle", writer, topic))
 	}
@@ -117,16 +106,27 @@ func (r *Reporter) stalled(topic string, writer int) {
 
 // held warns once for each operator, whose records come from a topic.
 func (r *Reporter) held(topic, operator string) {
-	if r.isFirstStall(operator) {
+	if r.isFirstWarning(operator) {
 		r.warn(topic, fmt.Sprintf("event time is held back by %s, which stays open while it gets no records: give it CloseWhenIdle", operator))
 	}
 }
 
-func (r *Reporter) isFirstStall(cause string) bool {
+// onExpired warns once for each topic.
+func (r *Reporter) onExpired(operator, topic string) {
+	if !r.isFirstWarning("retention of " + topic) {
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	first := !r.stalls[cause]
-	r.stalls[cause] = true
+	r.queue("results are older than their topic's retention.ms, so the broker may delete them within minutes: "+
+		"raise it, or give the topic message.timestamp.type=LogAppendTime", "topic", topic, "operator", operator)
+}
+
+func (r *Reporter) isFirstWarning(cause string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	first := !r.warned[cause]
+	r.warned[cause] = true
 	return first
 }
 

@@ -23,6 +23,7 @@ type Stats struct {
 	// Misplaced counts sampled keys that were on the wrong partition, committed or not.
 	Misplaced int64
 	Dropped   map[record.DropReason]int64
+	Drops     map[DropSite]Drops
 	// Lookups counts the keys asked of caches, and Misses those read from the disk.
 	Lookups, Misses int64
 	// Reached counts the records that reached each operator.
@@ -50,6 +51,7 @@ func (r *Reporter) Stats() Stats {
 	defer r.mu.Unlock()
 	stats := r.stats
 	stats.Dropped = maps.Clone(stats.Dropped)
+	stats.Drops = maps.Clone(stats.Drops)
 	stats.Reached = maps.Clone(stats.Reached)
 	stats.Inputs = maps.Clone(stats.Inputs)
 	stats.Warnings = slices.Clone(stats.Warnings)
@@ -72,11 +74,12 @@ func (r *Reporter) Resumes(tp wire.TopicPartition, offset wire.Offset) {
 	r.move(tp, func(p *Position) { p.Next, p.Time = offset.Next, meta.Time })
 }
 
-// Forget drops the positions of the partitions that are gone.
+// Forget drops the positions and drops of the partitions that are gone.
 func (r *Reporter) Forget(isGone func(wire.TopicPartition) bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	maps.DeleteFunc(r.stats.Inputs, func(tp wire.TopicPartition, _ Position) bool { return isGone(tp) })
+	maps.DeleteFunc(r.stats.Drops, func(site DropSite, _ Drops) bool { return isGone(site.TopicPartition) })
 }
 
 func (r *Reporter) move(tp wire.TopicPartition, change func(*Position)) {
@@ -90,6 +93,7 @@ func (r *Reporter) move(tp wire.TopicPartition, change func(*Position)) {
 // report hands the counts of a commit to the reporter.
 func (t *Task) report() {
 	r, env := t.config.Reporter, t.env
+	t.reportClosed()
 	for _, in := range t.inputs {
 		r.move(in.TopicPartition, func(p *Position) {
 			p.Next, p.Time = in.committed, in.time
@@ -113,7 +117,6 @@ func (t *Task) report() {
 	r.stats.Misses += misses
 	r.stats.Written += env.Written
 	r.stats.Retried += t.retried
-	r.addDrops(env.Dropped)
+	t.reportDrops()
 	env.Written, t.retried = 0, 0
-	clear(env.Dropped)
 }

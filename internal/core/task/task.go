@@ -77,6 +77,9 @@ type Task struct {
 	config Config
 	env    *operator.Env
 	ops    map[*graph.Node]*operator.Op
+	// nodes are in the order of their operators' indexes, and timed are those with a Timing.
+	nodes, timed     []*graph.Node
+	clocksReportedAt int64
 	// inputs has tables first, so that a table's update wins a tie with a stream's record.
 	inputs []*input
 	// routed is whether some input has a graph.Route, or the task is a forwarder.
@@ -127,6 +130,7 @@ func New(config Config) (*Task, error) {
 		CanAbort:     config.CanAbort,
 		AtLeastOnce:  config.AtLeastOnce,
 		OnFailure:    config.Reporter.onFailure,
+		OnExpired:    config.Reporter.onExpired,
 		Tracer:       graph.TracerOf(config.Plan.Nodes(config.ID.Sub)),
 	})
 	t.env.StreamTime = committed.Time
@@ -151,8 +155,17 @@ func New(config Config) (*Task, error) {
 	t.env.Clocks.Wired()
 	t.allowPauses()
 	t.env.Clocks.Interrupt() // the last commit may have come in the middle of what was due
+	t.reportClosed()
 	return t, nil
 }
+
+func (t *Task) nodeOf(op *operator.Op) *graph.Node { return t.nodes[op.Index()] }
+
+// Running returns the label of the operator whose callback is under way. Any goroutine may call it.
+func (t *Task) Running() string { return t.env.Running() }
+
+// HasQueued reports whether records wait for their turn behind concurrent calls.
+func (t *Task) HasQueued() bool { return len(t.queue.records) > 0 }
 
 func (t *Task) input(tp wire.TopicPartition) *input {
 	for _, in := range t.inputs {
@@ -235,5 +248,6 @@ func (t *Task) Finished() bool { return t.finished }
 func (t *Task) Close() {
 	t.CancelStep()
 	_ = t.checkPlacement(0) // a short run must not end with its warning unsaid
+	t.config.Reporter.setClocks(t.config.ID, nil)
 	t.env.Close()
 }

@@ -28,7 +28,9 @@ func (t *Task) wire(wholeFrom map[*graph.Node]int64) error {
 			op.RunAhead()
 		}
 		op.WholeFrom = wholeFrom[node]
+		op.OnlyLate = node.Sink != nil && node.OnlyLate()
 		t.ops[node] = op
+		t.nodes = append(t.nodes, node)
 		if err := policy.Protect(func() error { return node.Wire(op) }); err != nil {
 			return fmt.Errorf("%s: %w", node.Label(), err)
 		}
@@ -36,6 +38,9 @@ func (t *Task) wire(wholeFrom map[*graph.Node]int64) error {
 			inputsOf[node] = t.newInputs(node, op)
 			t.inputs = append(t.inputs, inputsOf[node]...)
 			t.wirePattern(node, inputsOf[node])
+		}
+		if op.Timing != nil {
+			t.timed = append(t.timed, node)
 		}
 		wirePrefetch(node, t.ops, inputsOf)
 		if op.Publisher != nil && len(op.Upstream.Inputs) > 0 {
@@ -88,7 +93,7 @@ func (t *Task) upstreamOf(nodes []*graph.Node, inputsOf map[*graph.Node][]*input
 	for _, earlier := range nodes {
 		if op := t.ops[earlier]; op.Buffered != nil {
 			onStall := func() { t.config.Reporter.held(op.PolicyOf, op.Label) }
-			upstream.Buffers = append(upstream.Buffers, watermark.Buffer{Oldest: op.Buffered, Clock: op.ReleasedBy(), OnStall: onStall})
+			upstream.Buffers = append(upstream.Buffers, watermark.Buffer{Operator: op.Index(), Oldest: op.Buffered, Clock: op.ReleasedBy(), OnStall: onStall})
 		}
 		if earlier.HoldsBack || earlier.Restamps {
 			upstream.InStep = false

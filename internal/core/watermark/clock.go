@@ -61,6 +61,11 @@ type Clock struct {
 	lastRecord int64
 	// behind is whether the timers may not have done all that is due.
 	behind bool
+
+	// noted is the event time as of the wall time movedAt.
+	noted, movedAt int64
+	// startedAt and stuckSince are wall times. The second is timing.Never unless it is stuck.
+	startedAt, stuckSince int64
 }
 
 // Add has t fired as the clock moves, after the timers added before it.
@@ -171,6 +176,7 @@ func (c *Clock) fire() (done bool, err error) {
 
 // advance moves the clock for every reason other than a record.
 func (c *Clock) advance() error {
+	defer c.noteMove()
 	c.Enter()
 	c.lent = timing.Unknown
 	mark := c.Upstream.Watermark()
@@ -204,7 +210,7 @@ func (c *Clock) reportStalls() {
 	}
 	for _, buffer := range c.Upstream.Buffers {
 		staysOpen := buffer.Clock != nil && buffer.Clock.IdleAfter == 0 && !buffer.Clock.Wall
-		if staysOpen && c.lastRecord-buffer.Clock.lastRecord >= warnAfter && buffer.Oldest() <= *c.Time {
+		if staysOpen && c.lastRecord-buffer.Clock.lastRecord >= warnAfter && buffer.Oldest() <= *c.Time && c.lastRecord >= buffer.liveUntil() {
 			buffer.OnStall()
 		}
 	}

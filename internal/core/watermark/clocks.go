@@ -30,6 +30,7 @@ type Clocks struct {
 // New adds a clock.
 func (cs *Clocks) New(config ClockConfig) *Clock {
 	c := &Clock{ClockConfig: config, clocks: cs, low: timing.Unknown, lent: timing.Unknown, lastRecord: *cs.WallTime}
+	c.noted, c.startedAt, c.stuckSince = *c.Time, *cs.WallTime, timing.Never
 	cs.all = append(cs.all, c)
 	return c
 }

@@ -26,6 +26,8 @@ type marker struct {
 	idle bool
 	// finished is whether a bounded run has had its last record.
 	finished bool
+	// live is whether what holds its time back, if anything does, is moving by itself.
+	live bool
 }
 
 // The header's value is the version, the flags, the int32 writer and the four times.
@@ -35,6 +37,7 @@ const (
 	markerLength  = 2 + 4 + 4*8
 	idleFlag      = 1
 	finishedFlag  = 2
+	liveFlag      = 4
 )
 
 func (m marker) record() wire.Record {
@@ -44,6 +47,9 @@ func (m marker) record() wire.Record {
 	}
 	if m.finished {
 		flags |= finishedFlag
+	}
+	if m.live {
+		flags |= liveFlag
 	}
 	payload := binary.BigEndian.AppendUint32([]byte{markerVersion, flags}, uint32(m.writer))
 	for _, t := range []int64{m.time, m.buffered, m.caughtUp, m.sent} {
@@ -72,6 +78,7 @@ func decodeMarker(raw *wire.Record) (marker, error) {
 	return marker{
 		idle:     payload[1]&idleFlag != 0,
 		finished: payload[1]&finishedFlag != 0,
+		live:     payload[1]&liveFlag != 0,
 		writer:   int32(binary.BigEndian.Uint32(payload[2:])),
 		time:     storage.ReadTime(times),
 		buffered: storage.ReadTime(times[8:]),

@@ -112,6 +112,7 @@ func (p *Publisher) Publish() (trailing []wire.Batch, err error) {
 	if !p.due(m) {
 		return nil, nil
 	}
+	m.live = m.sent < p.upstream.hold().liveUntil
 	rec := m.record()
 	p.last = m
 	p.forced = false

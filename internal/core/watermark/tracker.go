@@ -44,6 +44,8 @@ type writer struct {
 	target, targetAt int64
 	// stalledSince is the wall time since which only its buffered results have kept it below its target, or 0.
 	stalledSince int64
+	// liveUntil is as in Watermark.
+	liveUntil int64
 }
 
 // NewTracker follows this many writers. Unless limited, they cannot overtake each other and set no Low.
@@ -83,7 +85,10 @@ func (w *writer) take(m marker, reached int64) {
 	if stillIdle {
 		m.time = max(m.time, min(w.target, m.buffered))
 	}
-	if !m.idle || m.buffered >= w.target {
+	if m.live {
+		w.liveUntil = m.sent + markerLasts
+	}
+	if !m.idle || m.live || m.buffered >= w.target {
 		w.stalledSince = 0
 	} else if stillIdle {
 		w.stalledSince = cmp.Or(w.stalledSince, m.sent)
@@ -102,12 +107,13 @@ func (t *Tracker) Watermark() Watermark {
 		sum.Buffered = min(sum.Buffered, m.buffered)
 		sum.CaughtUp = min(sum.CaughtUp, m.caughtUp)
 		sum.Finished = sum.Finished && m.finished
-		switch {
-		case !t.limited:
-		case m.finished:
-			sum.Low = min(sum.Low, max(m.time, m.buffered))
-		default:
-			sum.Low = min(sum.Low, m.time)
+		reached, liveUntil := m.time, t.writers[i].liveUntil
+		if m.finished {
+			reached = max(m.time, m.buffered)
+		}
+		// One that is no further behind than a live one is not yet keeping anything waiting.
+		if t.limited && (reached < sum.Low || reached == sum.Low && liveUntil > sum.LiveUntil) {
+			sum.Low, sum.Slowest, sum.LiveUntil = reached, int32(i), liveUntil
 		}
 	}
 	return sum

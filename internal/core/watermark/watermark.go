@@ -18,6 +18,9 @@ type Watermark struct {
 	CaughtUp int64
 	// Finished is whether a bounded run has had all that it will get.
 	Finished bool
+	// Slowest is the writer that sets Low, and LiveUntil the wall time until which it can be expected to move by itself.
+	Slowest   int32
+	LiveUntil int64
 }
 
 // Unlimited is the watermark of an input that is not a repartition topic, before its first fetch.
@@ -27,6 +30,8 @@ func Unlimited() Watermark {
 
 // Buffer is an operator that holds results back.
 type Buffer struct {
+	// Operator is its index in its task.
+	Operator int
 	// Oldest returns a time at or before all of theirs, or timing.Never.
 	Oldest func() int64
 	// Clock is the one that releases them, if any does.

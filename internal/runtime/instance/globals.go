@@ -3,10 +3,12 @@ package instance
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/freshet-go/freshet/internal/core/graph"
 	"github.com/freshet-go/freshet/internal/core/task"
 	"github.com/freshet-go/freshet/internal/outage"
+	"github.com/freshet-go/freshet/internal/stall"
 	"github.com/freshet-go/freshet/internal/storage/restore"
 	"github.com/freshet-go/freshet/internal/wire"
 )
@@ -27,9 +29,12 @@ func (in *Instance) admitting(store restore.Store, global graph.GlobalPlan) rest
 	store.Rules = rows.Rules()
 	store.Admit = func(ctx context.Context, partition int32, records []wire.Record) ([]wire.Record, error) {
 		defer in.Task.Reporter.Log()
+		var down stall.Wait
+		defer down.End()
 		return outage.Retry(ctx, func() ([]wire.Record, error) {
 			admitted, err := rows.Admit(partition, records)
 			if outage.Passing(err) {
+				down.Note(in.Stalls, stall.Service, time.Now(), "waiting for a service: "+err.Error())
 				in.Logger.Warn("a global table is waiting for a service", "topic", global.Topic, "error", err)
 			}
 			return admitted, err

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/freshet-go/freshet/internal/storage"
+	"github.com/freshet-go/freshet/internal/storage/restore"
 )
 
 // Host says where a task runs.
@@ -39,9 +40,24 @@ func (in *Instance) Host(task int) Host {
 	return host
 }
 
+// Standbys returns what the instances that keep copies of a task's state advertise, as of the last assignment.
+func (in *Instance) Standbys(task int) []string {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.assignment.Standbys == nil {
+		return nil
+	}
+	return in.assignment.Standbys(task)
+}
+
 // Shard returns a partition of a store, which may be stale unless Host reports its task as Ready.
 func (in *Instance) Shard(spec storage.Spec, partition int32) *storage.Shard {
 	return in.stores.Shard(spec, partition)
+}
+
+// Copy returns what a standby here has made of a partition of a store. That outlasts the standby, as while its task is restored here.
+func (in *Instance) Copy(store string, partition int32) (restore.Copy, bool) {
+	return in.restorer.Copies.Get(store, partition)
 }
 
 func (in *Instance) setGlobalsLoaded(loaded bool) {

@@ -66,6 +66,7 @@ func (in *Instance) sweep() error {
 			continue
 		}
 		for _, store := range in.storesOf(task) {
+			in.restorer.Copies.Drop(store)
 			at, _, err := store.Shard.Checkpoint(store.Partitions[0])
 			if err == nil && at.Next > 0 {
 				err = store.Shard.Wipe()

@@ -15,6 +15,7 @@ import (
 	"github.com/freshet-go/freshet/internal/core/graph"
 	"github.com/freshet-go/freshet/internal/core/task"
 	"github.com/freshet-go/freshet/internal/kafka"
+	"github.com/freshet-go/freshet/internal/stall"
 	"github.com/freshet-go/freshet/internal/storage"
 	"github.com/freshet-go/freshet/internal/storage/restore"
 	"github.com/freshet-go/freshet/internal/wire"
@@ -63,6 +64,7 @@ type Config struct {
 	Confirm   func(context.Context) error
 	Allocator group.Allocator
 	Logger    *slog.Logger
+	Stalls    *stall.Monitor
 	Now       func() int64
 
 	// Task holds the settings of every task. Its Bound, if set, ends the run.
@@ -129,6 +131,7 @@ type Instance struct {
 func New(cfg Config) *Instance {
 	in := &Instance{
 		Config: cfg, stores: storage.NewStores(cfg.Disk), changed: make(chan struct{}, 1),
+		restorer:  &restore.Restorer{Admin: cfg.Kafka, Disk: cfg.Disk, Logger: cfg.Logger, Stalls: cfg.Stalls, RunBytes: int(cfg.FetchBytes * 3 / 8)},
 		purgeable: map[wire.TopicPartition]int64{}, lastUsed: map[int]time.Time{},
 	}
 	in.Task.Boards = cfg.Plan.Boards(in.ends())
@@ -167,10 +170,7 @@ func (in *Instance) Run(ctx context.Context) (finished bool, err error) {
 
 	fetcher := in.Kafka.NewFetcher(kafka.FetcherConfig{Bytes: int(in.FetchBytes / 8)})
 	defer fetcher.Close()
-	in.restorer = &restore.Restorer{
-		Admin: in.Kafka, Fetcher: fetcher, Disk: in.Disk, Logger: in.Logger,
-		Report: in.onRestore, RunBytes: int(in.FetchBytes * 3 / 8),
-	}
+	in.restorer.Fetcher, in.restorer.Report = fetcher, in.onRestore
 
 	var background sync.WaitGroup
 	in.failOnError(ctx, in.startListing(ctx, &background))

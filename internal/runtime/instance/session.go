@@ -67,7 +67,7 @@ func (in *Instance) newWorker(sess *session, number int) *worker.Worker {
 		producer.TransactionalID = fmt.Sprintf("%s-%d", in.TransactionalID, number)
 	}
 	return worker.New(worker.Config{
-		Task: template, Now: in.Now, Fetcher: matchedFetcher{fetcher, &in.matchedIDs}, Lease: sess.lease, Logger: in.Logger,
+		Task: template, Now: in.Now, Fetcher: matchedFetcher{fetcher, &in.matchedIDs}, Lease: sess.lease, Logger: in.Logger, Stalls: in.Stalls,
 		Describe:       func(topic string) (wire.TopicInfo, error) { return in.Catalog.Writable(callbacks, topic) },
 		NewProducer:    func(ctx context.Context) (kafka.Producer, error) { return in.newProducer(ctx, producer) },
 		Confirm:        in.Confirm,

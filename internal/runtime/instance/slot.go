@@ -84,7 +84,12 @@ func (in *Instance) runActive(s *slot, w *worker.Worker) error {
 		if err := in.catchUp(s.ctx, in.storesOf(s.task)); err != nil {
 			return err
 		}
-		job.OnOpen = func() { set(&s.ready, true) }
+		job.OnOpen = func() {
+			set(&s.ready, true)
+			for _, store := range in.storesOf(s.task) {
+				in.restorer.Copies.Drop(store) // its age would be of the standby that it was
+			}
+		}
 		job.OnFinished = func(finished bool) { set(&s.finished, finished) }
 		if err := in.host(s, w, job); err != nil {
 			return err

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/freshet-go/freshet/internal/core/task"
 )
@@ -20,7 +21,7 @@ type caller struct {
 // Start implements task.Caller. The deadline counts from here, so a call is not charged for its wait in line.
 func (c *caller) Start(call *task.Call) {
 	ctx, cancel := context.WithTimeout(call.Context(), call.Timeout())
-	running := &runningCall{hosted: c.hosted, ctx: ctx, cancel: cancel}
+	running := &runningCall{hosted: c.hosted, ctx: ctx, cancel: cancel, began: time.Now()}
 	c.worker.calls.add(running)
 	c.running.Go(func() {
 		defer c.onReturn(call, running) // deferred, as the callback may end its goroutine
@@ -66,6 +67,7 @@ type runningCall struct {
 	hosted *hosted
 	ctx    context.Context
 	cancel context.CancelFunc
+	began  time.Time
 	// looks counts those of the watchdog that have found it running after its context had ended.
 	looks int
 }

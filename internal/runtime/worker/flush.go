@@ -7,6 +7,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/core/cache"
 	"github.com/freshet-go/freshet/internal/core/task"
+	"github.com/freshet-go/freshet/internal/stall"
 )
 
 // A commit must emit all held results and encode all changed entries, through callbacks
@@ -42,6 +43,8 @@ func (w *Worker) flush(committing []*hosted, now int64) error {
 	held := &w.Task.Budget.Held
 	before, began := held.Count, time.Now()
 	bytesBefore := w.Task.Budget.Unsent() + w.spilledBytes
+	var slow stall.Wait
+	defer slow.End()
 	for len(committing) > 0 {
 		h := committing[0]
 		w.signal.Begin()
@@ -52,6 +55,7 @@ func (w *Worker) flush(committing []*hosted, now int64) error {
 		case !errors.Is(err, task.ErrOverdue):
 			return w.commitFailed(h, err)
 		default:
+			slow.Note(w.Stalls, stall.Callback, began, fmt.Sprintf("a commit waits for callbacks to take the %d results that are held until then", before))
 			if err := w.checkFlush(before, time.Since(began)); err != nil {
 				w.cancelStep(h)
 				return err

@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/freshet-go/freshet/internal/core/graph"
@@ -55,6 +56,8 @@ type hosted struct {
 	wanted context.Context
 	done   chan struct{}
 	task   *task.Task
+	// opened is the task, for other goroutines.
+	opened atomic.Pointer[task.Task]
 	caller *caller
 	inputs []input
 	// spool is set while some of the task's output is in a file.
@@ -73,6 +76,8 @@ type input struct {
 	feed kafka.Feed
 	// behind is whether Kafka has more than the task was given.
 	behind bool
+	// fetched is whether it has been given anything.
+	fetched bool
 }
 
 func (w *Worker) admit(ctx context.Context) error {
@@ -137,6 +142,7 @@ func (w *Worker) open(h *hosted) error {
 	for _, tp := range h.Plan.Inputs {
 		h.inputs = append(h.inputs, input{tp: tp, feed: w.Fetcher.Open(tp, h.Offsets[tp], w.wake)})
 	}
+	h.opened.Store(h.task)
 	delete(w.replays, h.Plan.ID)
 	w.tasks = append(w.tasks, h)
 	h.OnOpen()
@@ -157,11 +163,16 @@ func (h *hosted) feed() (behind bool, err error) {
 				break
 			}
 			h.task.Add(fetched)
-			in.behind = fetched.Next < fetched.Stable
+			in.fetched, in.behind = true, fetched.Next < fetched.Stable
 		}
 		behind = behind || in.behind
 	}
 	return behind, nil
+}
+
+// isCaughtUp reports whether a task that has found nothing to do has had all its input.
+func (h *hosted) isCaughtUp() bool {
+	return !h.task.HasQueued() && !slices.ContainsFunc(h.inputs, func(in input) bool { return !in.fetched || in.behind })
 }
 
 func (h *hosted) leaving() bool { return h.reopen || h.wanted.Err() != nil }
@@ -216,7 +227,7 @@ func (w *Worker) dropLeavers() {
 func (w *Worker) dropAll() {
 	if w.long != nil {
 		w.cancelStep(w.long.hosted) // first, as its callback may hold what the others need to close
-		w.long = nil
+		w.endLongStep()
 	}
 	for _, h := range w.tasks {
 		w.drop(h)

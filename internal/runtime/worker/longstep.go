@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/freshet-go/freshet/internal/stall"
 )
 
 // longStep is a step that has outlasted its task's turn. One record's fan-out is kept or rolled back
@@ -17,7 +19,10 @@ type longStep struct {
 	// call is the processor's callback that the step is in, and inCall how long that has run.
 	call   int64
 	inCall time.Duration
+	wait   stall.Wait
 }
+
+var errFansOut = errors.New("it fans out to many callbacks")
 
 const (
 	// pauseGrace lets a step end, before a stop, that has only one slow callback.
@@ -30,6 +35,7 @@ const (
 func (w *Worker) onPause(h *hosted, took time.Duration) error {
 	if w.long == nil {
 		w.long = &longStep{hosted: h, began: time.Now(), warned: time.Now()}
+		w.watchLongStep(w.long)
 	}
 	step := w.long
 	if call := h.task.OpenCall(); call == 0 || call != step.call {
@@ -46,9 +52,16 @@ func (w *Worker) onPause(h *hosted, took time.Duration) error {
 	if time.Since(step.warned) > warnOfLongStep {
 		step.warned = time.Now()
 		w.Logger.Warn("one step is holding up its worker", "for", time.Since(step.began).Round(time.Second),
-			"step", h.task.Step().Blame(errors.New("it fans out to many callbacks")))
+			"step", h.task.Step().Blame(errFansOut))
 	}
 	return nil
+}
+
+func (w *Worker) endLongStep() {
+	if w.long != nil {
+		w.long.wait.End()
+		w.long = nil
+	}
 }
 
 // inCallback reports whether a processor's callback is paused. It may hold what others' need, so only serdes may be called.
@@ -76,7 +89,7 @@ func (w *Worker) cancelLongStep() error {
 		return nil
 	}
 	w.cancelStep(h)
-	w.long = nil
+	w.endLongStep()
 	h.reopen = true // what its processors hold in memory has not been rolled back
 	switch {
 	case h.task.Committable():

@@ -27,6 +27,7 @@ func (w *Worker) pauseFor(h *hosted, cause error) time.Duration {
 	}
 	delay := outage.Delay(last.delay)
 	w.pauses[h.Plan.ID] = pause{until: time.Now().Add(delay), delay: delay}
+	w.noteOutage(h, cause)
 	w.Logger.Warn("a task is waiting for a service", "input", h.Plan.Inputs[0].String(), "retry_in", delay, "error", cause)
 	return delay
 }

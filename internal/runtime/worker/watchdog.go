@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/freshet-go/freshet/internal/stall"
 )
 
 // ErrStuck marks a callback that has not returned.
@@ -21,10 +23,14 @@ func (w *Worker) leave() { w.inside.Store(nil) }
 // Watch returns ErrStuck once one callback has lasted for CallbackTimeout, or nil when ctx ends.
 func (w *Worker) Watch(ctx context.Context) error {
 	// Counting looks instead of reading the clock spares a process that was suspended.
-	const looks = 10
+	interval := max(min(w.CallbackTimeout/10, time.Second), 1)
+	looks := int(w.CallbackTimeout / interval)
+	defer w.Stalls.Watch(w.calls.oldest)()
+	var slow stall.Wait
+	defer slow.End()
 	for unanswered := 0; ; {
 		select {
-		case <-time.After(w.CallbackTimeout / looks):
+		case <-time.After(interval):
 		case <-ctx.Done():
 			return nil
 		}
@@ -34,9 +40,11 @@ func (w *Worker) Watch(ctx context.Context) error {
 		h := w.inside.Load()
 		if answered := w.signal.Ask(); answered || h == nil {
 			unanswered = 0
+			slow.End()
 			continue
 		}
 		unanswered++
+		w.noteCallback(&slow, h, time.Now().Add(-interval))
 		if unanswered >= looks {
 			return w.stuck(h)
 		}

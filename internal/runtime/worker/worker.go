@@ -19,6 +19,7 @@ import (
 	"github.com/freshet-go/freshet/internal/core/turn"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/outage"
+	"github.com/freshet-go/freshet/internal/stall"
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/processor"
 )
@@ -46,6 +47,7 @@ type Config struct {
 	// SpoolDir is where output that is too large for memory waits for its step to end.
 	SpoolDir string
 	Logger   *slog.Logger
+	Stalls   *stall.Monitor
 	// IdleCommitInterval is how often idle tasks commit too, so that their offsets
 	// and the transactional id do not expire. Zero is an hour.
 	IdleCommitInterval time.Duration
@@ -92,9 +94,10 @@ type Worker struct {
 	backlog bool
 	// commitNow is set when some task can do no more until a commit.
 	commitNow bool
-	// replays and pauses outlast the reopening of their tasks.
+	// replays, pauses and outages outlast the reopening of their tasks.
 	replays map[graph.TaskID]task.Replay
 	pauses  map[graph.TaskID]pause
+	outages map[graph.TaskID]*serviceWait
 }
 
 // New returns a worker that has yet to Run.
@@ -104,7 +107,7 @@ func New(cfg Config) *Worker {
 	cfg.Task.Budget.Held.Limit, cfg.Task.Budget.Changed.Limit = firstHeldLimit, firstChangedLimit
 	w := &Worker{
 		Config: cfg, admissions: make(chan *hosted), wake: make(chan struct{}, 1),
-		replays: map[graph.TaskID]task.Replay{}, pauses: map[graph.TaskID]pause{},
+		replays: map[graph.TaskID]task.Replay{}, pauses: map[graph.TaskID]pause{}, outages: map[graph.TaskID]*serviceWait{},
 	}
 	w.Task.Turn = &w.signal
 	w.ticker.signal = &w.signal
@@ -229,9 +232,12 @@ func (w *Worker) step(ctx context.Context, h *hosted) (worked bool, err error) {
 	worked = steps > 0 || w.long != nil
 	// A commit that came during the step has left its task out, and the next may come during the next step.
 	w.commitNow = w.commitNow || w.long != nil && !w.lastCommit.Before(w.long.began)
-	w.long = nil
+	w.endLongStep()
 	if err != nil {
 		return false, w.processFailed(ctx, h, err)
+	}
+	if len(w.outages) > 0 && (worked || h.isCaughtUp()) {
+		w.endOutage(h)
 	}
 	w.backlog = w.backlog || behind && worked
 	w.commitNow = w.commitNow || h.task.CommitIsDue()

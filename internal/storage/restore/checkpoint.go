@@ -3,6 +3,7 @@ package restore
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/freshet-go/freshet/internal/kafka"
@@ -41,7 +42,11 @@ func (r *Restorer) resume(ctx context.Context, s Store) ([]Progress, error) {
 				return nil, err
 			}
 			if reason != "" {
-				r.Logger.Warn("rebuilding a store from its topic", "store", s.Name, "topic", s.Topic, "partition", partition, "reason", reason)
+				level := slog.LevelWarn
+				if reason == recreated {
+					level = slog.LevelDebug // it follows every reset, for each store
+				}
+				r.Logger.Log(ctx, level, "rebuilding a store from its topic", "store", s.Name, "topic", s.Topic, "partition", partition, "reason", reason)
 				wipe = true
 			}
 			start.From, start.Next, start.epoch = at.Next, at.Next, at.Epoch
@@ -49,6 +54,7 @@ func (r *Restorer) resume(ctx context.Context, s Store) ([]Progress, error) {
 		resumed = append(resumed, start)
 	}
 	if wipe {
+		r.Copies.Drop(s)
 		if err := s.Shard.Wipe(); err != nil {
 			return nil, err
 		}
@@ -74,11 +80,13 @@ func (r *Restorer) syncIndex(ctx context.Context, s Store) error {
 	return err
 }
 
+const recreated = "the topic was created anew since the local copy was made"
+
 // rebuildReason says why a checkpoint cannot be resumed from, if it cannot.
 func (r *Restorer) rebuildReason(ctx context.Context, s Store, tp wire.TopicPartition, at storage.Checkpoint, log kafka.Extent) (string, error) {
 	switch {
 	case at.Topic != s.TopicID:
-		return "the topic was created anew since the local copy was made", nil
+		return recreated, nil
 	case !log.Holds(at.Next):
 		return fmt.Sprintf("the local copy ends at offset %d, but the log holds %d to %d", at.Next, log.Start, log.High), nil
 	}

@@ -45,7 +45,7 @@ func newStore(t *testing.T) *rig {
 	t.Cleanup(cancel)
 	r := &rig{T: t, ctx: ctx, tp: wire.TopicPartition{Topic: kafkatest.Name(t, "changelog")}}
 	r.Disk = new(storage.Memory)
-	r.Logger = slog.New(slog.NewTextHandler(&r.log, nil))
+	r.Logger = slog.New(slog.NewTextHandler(&r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	r.Report = func(p Progress) { r.last = p }
 	shard := storage.NewStores(r.Disk).Shard(storage.Spec{Name: "counts", Layout: storage.KeyValue}, 0)
 	r.store = Store{Name: "counts", Shard: shard, Topic: r.tp.Topic, Partitions: []int32{0}}

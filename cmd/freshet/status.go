@@ -1,0 +1,130 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
+	"flag"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/freshet-go/freshet/internal/admin/status"
+)
+
+var statusCommand = command{
+	name: "status", arguments: "APPLICATION [flags]", summary: "show an application's members, tasks, lag and state size",
+	help: `Shows what Kafka knows of an application, whether it runs or not: its members,
+each input partition with its task, lag and event time, and its changelogs' sizes.
+The partitions that are furthest behind come first.
+
+  freshet status orders`,
+	setUp: func(flags *flag.FlagSet) action {
+		connection := newConnection(flags)
+		asJSON := flags.Bool("json", false, "print one JSON object")
+		return func(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+			application, err := oneName("application id", args)
+			if err != nil {
+				return err
+			}
+			client, err := connection.dial(ctx, stderr)
+			if err != nil {
+				return err
+			}
+			defer client.Close()
+			found, err := status.Read(ctx, client, application)
+			if err != nil {
+				return err
+			}
+			if *asJSON {
+				return printJSON(stdout, found)
+			}
+			return printStatus(stdout, found)
+		}
+	},
+}
+
+func printJSON(w io.Writer, value any) error {
+	return json.MarshalEncode(jsontext.NewEncoder(w, jsontext.AllowInvalidUTF8(true)), value)
+}
+
+// table aligns columns. Its cells can hold any text.
+type table struct{ *tabwriter.Writer }
+
+func newTable(w io.Writer, headings ...string) table {
+	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
+	t.row(headings...)
+	return t
+}
+
+func (t table) row(cells ...string) {
+	for i := range cells {
+		cells[i] = cmp.Or(printable(cells[i]), "-")
+	}
+	fmt.Fprintln(t, strings.Join(cells, "\t"))
+}
+
+func number[N int | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+
+func instant(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format(time.RFC3339)
+}
+
+func printStatus(w io.Writer, s *status.Status) error {
+	fmt.Fprintf(w, "Application %q is %s, with a lag of %d.\n", s.Application, s.State, s.Lag)
+	var tables []table
+	if len(s.Members) > 0 {
+		members := newTable(w, "MEMBER", "HOST", "WORKERS", "TASKS", "STANDBYS", "QUERY URL", "NOTE")
+		for _, m := range s.Members {
+			workers := ""
+			if m.Workers > 0 {
+				workers = number(m.Workers)
+			}
+			members.row(m.Name, m.Host, workers, strings.Join(m.Tasks, ","), strings.Join(m.Standbys, ","), m.QueryURL, m.Note)
+		}
+		tables = append(tables, members)
+	}
+	if len(s.Inputs) > 0 {
+		inputs := newTable(w, "INPUT", "PARTITION", "TASK", "MEMBER", "COMMITTED", "END", "LAG", "EVENT TIME")
+		for _, in := range s.Inputs {
+			committed := ""
+			if in.Committed != nil {
+				committed = number(*in.Committed)
+			}
+			inputs.row(in.Topic, number(in.Partition), in.Task, in.Member, committed, number(in.End), number(in.Lag), instant(in.EventTime))
+		}
+		tables = append(tables, inputs)
+	}
+	if len(s.Stores) > 0 {
+		stores := newTable(w, "STORE", "PARTITIONS", "CHANGELOG OFFSETS", "CHANGELOG SIZE")
+		for _, store := range s.Stores {
+			stores.row(store.Name, number(store.Partitions), number(store.Offsets), size(store.Bytes))
+		}
+		tables = append(tables, stores)
+	}
+	for _, t := range tables {
+		fmt.Fprintln(w)
+		if err := t.Flush(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func size(bytes *int64) string {
+	if bytes == nil {
+		return "unknown: needs Describe on the cluster"
+	}
+	value, units := float64(*bytes), []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for ; value >= 1024 && len(units) > 1; units = units[1:] {
+		value /= 1024
+	}
+	return fmt.Sprintf("%.4g %s", value, units[0])
+}
