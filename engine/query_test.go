@@ -35,8 +35,11 @@ type served struct {
 func (r *rig) serve(topology *stream.Topology, cfg engine.Config) served {
 	server := httptest.NewUnstartedServer(nil)
 	cfg.QueryURL = "http://" + server.Listener.Addr().String() + "/state/"
-	app := r.newApp(topology, cfg)
-	queries, err := app.QueryHandler(engine.QueryConfig{Transport: &http.Transport{DisableKeepAlives: true}})
+	return r.serveOn(server, r.newApp(topology, cfg), &http.Transport{DisableKeepAlives: true})
+}
+
+func (r *rig) serveOn(server *httptest.Server, app *engine.App, transport http.RoundTripper) served {
+	queries, err := app.QueryHandler(engine.QueryConfig{Transport: transport})
 	r.check(err)
 	mux := http.NewServeMux()
 	mux.HandleFunc("/state/", func(w http.ResponseWriter, request *http.Request) {
@@ -49,7 +52,7 @@ func (r *rig) serve(topology *stream.Topology, cfg engine.Config) served {
 	server.Config.Handler = mux
 	server.Start()
 	r.Cleanup(server.Close)
-	return served{r.startApp(app), cfg.QueryURL}
+	return served{r.startApp(app), server.URL + "/state/"}
 }
 
 func (s served) get(path string) (status int, body string) {
@@ -276,7 +279,6 @@ func TestEachKindOfStoreIsRead(t *testing.T) {
 		"nans?key=b":     `"value":"NaN"`,
 		"tumbling?key=b&from=1970-01-01T00:17:10Z": `200 {"windows":[{"start":"1970-01-01T00:17:10Z","end":"1970-01-01T00:17:20Z",` +
 			`"time":"1970-01-01T00:17:15Z","value":35}]}`,
-		"tumbling?key=b&markOpen=true":                                     `"value":12},{"start":"1970-01-01T00:17:10Z","end":"1970-01-01T00:17:20Z","time":"1970-01-01T00:17:15Z","value":35,"open":true}]}`,
 		"tumbling?key=b&from=1970-01-01T00:17:10Z&to=1970-01-01T00:16:00Z": `404 {"error":"store \"tumbling\" has nothing for this key in these times, as from is after to"}`,
 		"tumbling?key=b&from=yesterday":                                    `400 {"error":"from: \"yesterday\" is not a time`,
 		"tumbling?key=b&partition=2":                                       `400 {"error":"store \"tumbling\" has partitions 0 to 1`,

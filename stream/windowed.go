@@ -27,7 +27,8 @@ func (w TimeWindowed[K, V]) EmitFinal() TimeWindowed[K, V] {
 
 // Late returns the records that came when all their windows had closed, once
 // for each aggregation of these windows. They are counted as dropped all the same.
-// A sliding window that a later record opens may still take one in.
+// A sliding window that a later record opens may still take one in. Written to a topic whose
+// retention would soon delete it, one is stamped with the present, as those of Future are.
 func (w TimeWindowed[K, V]) Late() Stream[K, V] {
 	return Stream[K, V]{def: w.def.lateRecords()}
 }

@@ -42,7 +42,12 @@ func busy() engine.Stats {
 		ApplicationID: "app", State: engine.Restoring,
 		Processed: 11, Written: 12, Retried: 13, Misplaced: 14, CacheHits: 15, CacheMisses: 16, Aborts: 17, Rebalances: 18, Restored: 19,
 		Dropped: map[record.DropReason]int64{record.DropLate: 20}, Warnings: []engine.Warning{{Message: "one"}, {Message: "two"}},
-		Commits:  engine.Latency{Count: 5, Total: 1500 * time.Millisecond, Buckets: []engine.Bucket{{UpTo: 10 * time.Millisecond, Count: 3}}},
+		Commits: engine.Latency{Count: 5, Total: 1500 * time.Millisecond, Buckets: []engine.Bucket{{UpTo: 10 * time.Millisecond, Count: 3}}},
+		Stalls:  []engine.Stall{{Cause: engine.StallQuota}},
+		Operators: []engine.OperatorStats{
+			{Label: "Count", Drops: []engine.DropStats{{Reason: record.DropLate, Topic: "in", Partition: 1, Records: 12}}},
+			{Label: "Count", Drops: []engine.DropStats{{Reason: record.DropLate, Topic: "in", Partition: 1, Records: 8}}},
+		},
 		Restores: []engine.RestoreProgress{{Store: "s", Partition: 2, From: 100, Next: 130, End: 200}},
 		Tasks: []engine.TaskStats{
 			{Partition: 1, Ready: true, Inputs: []engine.InputStats{{Topic: "in", Lag: 21, EventTime: time.UnixMilli(22_500), Delay: 250 * time.Millisecond}}},
@@ -89,6 +94,7 @@ input_event_timestamp_seconds{partition=1,subtopology=0,topic=in} 22.5
 input_lag_offsets{partition=1,subtopology=0,topic=in} 21
 input_lag_offsets{partition=2,subtopology=0,topic=in} 23
 keys_misplaced_total 14
+operator_records_dropped_total{kept=false,operator=Count,partition=1,reason=late,topic=in} 20
 rebalances_total 18
 records_dropped_total{reason=dead-letter} 0
 records_dropped_total{reason=duplicate} 0
@@ -106,6 +112,12 @@ records_retried_total 13
 records_written_total 12
 restore_remaining_offsets{partition=2,store=s} 70
 restore_size_offsets{partition=2,store=s} 100
+stalled{cause=callback} 0
+stalled{cause=kafka} 0
+stalled{cause=quota} 1
+stalled{cause=rollout} 0
+stalled{cause=service} 0
+stalled{cause=watermark} 0
 standby_lag_offsets{partition=3,subtopology=1} 24
 state{state=created} 0
 state{state=joining} 0

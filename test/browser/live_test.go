@@ -69,11 +69,6 @@ func TestConsoleFollowsARunningApplication(t *testing.T) {
 	mux := http.NewServeMux()
 	mux.Handle("/ops/console", page)
 	b := newTab(t, mux)
-	lookUp := func(store, key string) {
-		b.choose("#store", store)
-		b.choose("#key", "")
-		b.press("#key", key+kb.Enter)
-	}
 
 	t.Log("the graph and the tasks")
 	b.open("/ops/console")
@@ -95,7 +90,6 @@ func TestConsoleFollowsARunningApplication(t *testing.T) {
 	}
 
 	t.Log("rates rise")
-	nine := time.Date(2026, time.June, 1, 9, 0, 0, 0, time.UTC)
 	for _, minute := range []int64{0, 1, 2, 3, 6, 7, 8, 12} {
 		must(t, amounts.Write(ctx, amount{Key: markup, Value: 10 + minute*minute, Time: nine.Add(time.Duration(minute) * time.Minute)}))
 	}
@@ -111,7 +105,7 @@ func TestConsoleFollowsARunningApplication(t *testing.T) {
 	b.await("#tasks tbody", `amounts 0 [\d,.]+ d`)
 
 	t.Log("a windowed key")
-	lookUp("minutes", markup)
+	b.lookUp("minutes", markup)
 	b.await("#values summary", "^8 windows of “"+markup+"”$")
 	b.choose("#field", "Sum")
 	b.await("#readout", "2026-06-01 09:12:00 – 09:13:00 UTC 154$")
@@ -121,25 +115,26 @@ func TestConsoleFollowsARunningApplication(t *testing.T) {
 		i > 0 && p.cx.baseVal.value > all[i-1].cx.baseVal.value && p.cy.baseVal.value < all[i-1].cy.baseVal.value).length`); rising != 7 {
 		t.Errorf("%d points lie above and to the right of the one before, want 7", rising)
 	}
+	b.press("#plot", kb.Escape)
 	b.do(chromedp.Reload())
 	b.await("#readout", "UTC 154$")
 	b.choose("#from", "2026-06-01T09:06")
-	lookUp("minutes", markup)
+	b.lookUp("minutes", markup)
 	b.await("#values summary", "^4 windows")
 	b.choose("#from", "")
 
 	t.Log("sessions")
-	lookUp("visits", markup)
+	b.lookUp("visits", markup)
 	b.await("#values summary", "^3 sessions")
 	b.press("#plot", kb.Home)
 	b.await("#readout", "09:00:00 – 09:03:00 UTC 4$")
 	b.photograph("sessions")
 
 	t.Log("a drop, and a plain key that no float can hold")
-	lookUp("latest", markup)
+	b.lookUp("latest", markup)
 	b.await("#readout", "UTC 154$")
 	must(t, amounts.Write(ctx, amount{Key: markup, Value: 1<<63 - 1, Time: nine}))
-	b.await("#drops", "^late .* 1$")
+	b.await("#drops", `^late .* Aggregate "minutes" at browser/live_test.go:\d+ 1 from `+amounts.Name()+` partition \d, last at offset 8 1$`)
 	b.await("#values tbody", "9223372036854775807 .* 154$")
 	b.press("#plot", kb.End)
 	b.await("#readout", "UTC 9223372036854775807$")
@@ -152,7 +147,7 @@ func TestConsoleFollowsARunningApplication(t *testing.T) {
 	}
 	must(t, notes.WithStreamPartitioner(firstPartition{}).Write(ctx, misplaced...))
 	b.await("#warnings", notes.Name()+".* will not be co-partitioned")
-	lookUp("notes", markup)
+	b.lookUp("notes", markup)
 	b.await("#values .value", regexp.QuoteMeta(markup))
 	if b.count("#injected") > 0 {
 		t.Error("a key or a value became an element")
@@ -160,12 +155,12 @@ func TestConsoleFollowsARunningApplication(t *testing.T) {
 	b.expectQuiet()
 
 	t.Log("an absent key")
-	lookUp("notes", "absent")
+	b.lookUp("notes", "absent")
 	b.await("#lookup-message, #result", `^store "notes" has nothing for this key$`)
 	b.expectQuiet("404")
 
 	t.Log("a narrow, dark screen")
-	lookUp("minutes", markup)
+	b.lookUp("minutes", markup)
 	b.await("#readout", "UTC 154$")
 	b.darken()
 	b.photograph("dark")

@@ -102,7 +102,7 @@ func TestNothingCoversAnOperator(t *testing.T) {
 	b.expectQuiet()
 }
 
-// A real restore ends too soon to be seen, so this test edits the snapshots on their way.
+// This test edits the snapshots on their way, to show restores that are partly done.
 func TestRestoresShowAndThePageOutlastsAnOutage(t *testing.T) {
 	page := idleConsole(t, shop)
 	var down atomic.Bool

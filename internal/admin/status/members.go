@@ -26,10 +26,10 @@ type Member struct {
 	Note string `json:"note,omitempty"`
 }
 
-// readMembers returns the partitions that are committed or assigned, each with its task and member where those are known.
-func (s *Status) readMembers(ctx context.Context, client *kafka.Client, committed []wire.TopicPartition) (map[wire.TopicPartition]Input, error) {
+// readMembers returns the partitions that are known or assigned, each with its task and member where those are known.
+func (s *Status) readMembers(ctx context.Context, client *kafka.Client, known []wire.TopicPartition) (map[wire.TopicPartition]Input, error) {
 	inputs := map[wire.TopicPartition]Input{}
-	for _, tp := range committed {
+	for _, tp := range known {
 		inputs[tp] = Input{}
 	}
 	described, err := client.DescribeGroup(ctx, s.Application)

@@ -62,7 +62,11 @@ func Read(ctx context.Context, client *kafka.Client, application string) (*Statu
 	if err != nil {
 		return nil, err
 	}
-	inputs, err := s.readMembers(ctx, client, slices.Collect(maps.Keys(offsets)))
+	known, err := withSiblings(ctx, client, offsets)
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := s.readMembers(ctx, client, known)
 	if err != nil {
 		return nil, err
 	}
@@ -77,6 +81,24 @@ func Read(ctx context.Context, client *kafka.Client, application string) (*Statu
 		return nil, fmt.Errorf("these brokers have no members, offsets or topics of application %q: check its ApplicationID", application)
 	}
 	return s, s.readStores(ctx, client, own)
+}
+
+// withSiblings returns all partitions of the topics that have offsets, as one that has had no record may have none.
+func withSiblings(ctx context.Context, client *kafka.Client, offsets map[wire.TopicPartition]wire.Offset) (all []wire.TopicPartition, err error) {
+	topics := map[string]bool{}
+	for tp := range offsets {
+		topics[tp.Topic] = true
+	}
+	for topic := range topics {
+		info, err := client.Identify(ctx, topic)
+		if err != nil && !errors.Is(err, cluster.ErrUnknownTopic) {
+			return nil, err
+		}
+		for partition := range info.Partitions {
+			all = append(all, wire.TopicPartition{Topic: topic, Partition: partition})
+		}
+	}
+	return all, nil
 }
 
 func (s *Status) readInputs(ctx context.Context, client *kafka.Client, inputs map[wire.TopicPartition]Input, offsets map[wire.TopicPartition]wire.Offset) error {

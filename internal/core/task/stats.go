@@ -63,9 +63,13 @@ func (r *Reporter) Stats() Stats {
 	return stats
 }
 
-// Saw notes where a partition's log ended at a wall time.
+// Saw notes where a partition's log ended at a wall time. A fetch that has long waited for its turn can tell of an earlier end than is known.
 func (r *Reporter) Saw(tp wire.TopicPartition, end, now int64) {
-	r.move(tp, func(p *Position) { p.End, p.Seen = end, now })
+	r.move(tp, func(p *Position) {
+		if now >= p.Seen || end > p.End {
+			p.End, p.Seen = end, now
+		}
+	})
 }
 
 // Resumes notes the committed offset from which a partition is about to be read.

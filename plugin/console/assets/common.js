@@ -12,11 +12,33 @@ function filled(element, attributes, children) {
 const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
 const svg = (tag, attributes = {}, ...children) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// show leaves unchanged children alone, so that a selection lasts and a screen reader does not repeat itself.
+// show changes only what differs, so that a selection lasts and a screen reader does not repeat itself.
+// A child with a data-key stays the same element wherever it moves to.
 function show(parent, ...children) {
-  const nodes = children.map((child) => (typeof child === "string" ? new Text(child) : child));
-  if (nodes.length !== parent.childNodes.length) return parent.replaceChildren(...nodes);
-  nodes.forEach((node, i) => node.isEqualNode(parent.childNodes[i]) || parent.childNodes[i].replaceWith(node));
+  const keyOf = (node) => node.dataset?.key;
+  const wanted = children.map((child) => (typeof child === "string" ? new Text(child) : child));
+  const keyed = new Map([...parent.childNodes].filter(keyOf).map((node) => [keyOf(node), node]));
+  const unkeyed = [...parent.childNodes].filter((node) => !keyOf(node));
+  const nodes = wanted.map((node) => updated(keyOf(node) ? keyed.get(keyOf(node)) : unkeyed.shift(), node));
+  const kept = new Set(nodes);
+  for (const node of [...parent.childNodes]) if (!kept.has(node)) node.remove();
+  nodes.forEach((node, i) => node === parent.childNodes[i] || parent.insertBefore(node, parent.childNodes[i] ?? null));
+}
+
+// updated returns the old node, made like the new one, or else the new one.
+function updated(old, node) {
+  if (old?.nodeName !== node.nodeName) return node;
+  if (old.isEqualNode(node)) return old;
+  if (old instanceof Text) {
+    const { isCollapsed, anchorNode, focusNode } = getSelection();
+    const isBeingCopied = !isCollapsed && anchorNode === old && focusNode === old;
+    if (!isBeingCopied) old.data = node.data;
+    return old;
+  }
+  for (const name of old.getAttributeNames()) if (!node.hasAttribute(name)) old.removeAttribute(name);
+  for (const name of node.getAttributeNames()) old.setAttribute(name, node.getAttribute(name));
+  show(old, ...node.childNodes);
+  return old;
 }
 
 // ask returns the console's answer, and throws if something else answers, such as a proxy or a login page.

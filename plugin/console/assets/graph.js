@@ -9,7 +9,7 @@ class Graph {
 
   update(stats, rateOf) {
     const width = $("#graph").clientWidth;
-    const shape = JSON.stringify([width, stats.Operators.map((op) => ({ ...op, Records: 0 }))]);
+    const shape = JSON.stringify([width, stats.Operators.map((op) => ({ ...op, Records: 0, Drops: [], Clocks: [] }))]);
     this.operators = stats.Operators;
     if (shape !== this.#drawn) this.#draw(stats.ApplicationID, width);
     this.#drawn = shape;
@@ -19,6 +19,7 @@ class Graph {
       const rate = this.#buttons[i].querySelector(".rate");
       show(rate, op.Subtopology < 0 ? "" : perSecond(rates[i]));
       rate.classList.toggle("flowing", rates[i] > 0);
+      this.#buttons[i].classList.toggle("losing", op.Drops.some(isLoss));
     });
     for (const { from, to, kind, element } of this.#edges) {
       element.classList.toggle("flowing", rates[to] > 0 && (kind === "lookup" || rates[from] > 0));
@@ -27,7 +28,7 @@ class Graph {
   }
 
   #draw(application, available) {
-    const ops = this.operators;
+    const ops = this.operators, focused = this.#buttons.indexOf(document.activeElement);
     this.#edges = ops.flatMap((op, to) => [
       ...op.From.map((from) => ({ from, to, kind: op.Topic && op.Topic === ops[from].Topic && ops[from].From.length ? "repartition" : "records" })),
       ...op.Reads.filter((from) => !op.From.includes(from)).map((from) => ({ from, to, kind: "lookup" })),
@@ -73,12 +74,13 @@ class Graph {
     const canvas = html("div", { class: "canvas" }, lines, ...this.#buttons);
     canvas.style.width = `${fullWidth}px`;
     $("#graph").replaceChildren(canvas);
+    this.#buttons[focused]?.focus({ preventScroll: true });
   }
 
   #button(op, application) {
     const topic = op.Topic.length > 26 && op.Topic.startsWith(`${application}-`) ? `…${op.Topic.slice(application.length + 1)}` : op.Topic;
     const lines = [...new Set([topic, op.Name, op.Detail])].filter(Boolean);
-    return html("button", { class: `node ${op.Topic ? "topic" : ""} ${op.Stores.length ? "stateful" : ""}`, title: [op.Kind, op.Topic, op.Name, op.Detail].filter(Boolean).join("\n") },
+    return html("button", { class: `node ${op.Topic ? "topic" : ""} ${op.Stores.length ? "stateful" : ""}`, title: [op.Kind, sentenceOf(op), op.Topic, op.Name, op.Detail].filter(Boolean).join("\n") },
       html("span", { class: "top" }, html("b", {}, op.Kind), html("span", { class: "rate" })),
       ...lines.slice(0, 2).map((line) => html("span", { class: "line" }, line)));
   }
@@ -88,11 +90,12 @@ class Graph {
     this.#buttons.forEach((button, i) => button.setAttribute("aria-pressed", i === this.#selected));
     $("#operator").classList.toggle("pinned", Boolean(op));
     if (!op) return;
-    show($("#operator"), html("b", {}, `${op.Kind} ${op.Name}`), ...[
+    show($("#operator"), html("b", {}, op.Label), ` ${sentenceOf(op)}`, ...[
       op.Detail,
       op.Topic && `topic ${op.Topic}`,
       ...op.Stores.map((store) => `store ${store}`),
       ...(op.Subtopology < 0 ? ["copied to every instance"] : [`sub-topology ${op.Subtopology}`, plural(op.Records, "record")]),
+      op.Drops.length > 0 && `${whole(sum(op.Drops.map((drops) => drops.Records)))} dropped`,
     ].filter(Boolean).map((fact) => ` · ${fact}`));
   }
 }

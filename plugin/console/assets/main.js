@@ -28,13 +28,13 @@ async function poll() {
 
 function render() {
   const [stats, earlier] = spans.at(-1) ?? [];
-  const state = failure ? "unreachable" : stats.State;
+  const state = failure ? "unreachable" : stats.Stalls.length ? "stalled" : stats.State;
   const outage = {
     unreachable: `${failure} ${stats ? `The figures below are from ${answeredAt.toLocaleTimeString()}. ` : ""}Trying again.`,
     stopped: "The instance has stopped. The figures below are its last.",
   }[state];
   show($("#state"), state);
-  $("#state").className = `pill ${outage ? "bad" : state === "running" ? "good" : "warn"}`;
+  $("#state").className = `pill ${outage || state === "stalled" ? "bad" : state === "running" ? "good" : "warn"}`;
   show($("#outage"), outage ?? "");
   $("#outage").hidden = !outage;
   document.body.classList.toggle("stale", Boolean(outage));
@@ -42,7 +42,9 @@ function render() {
 
   document.title = `${stats.ApplicationID} (${state}) · Freshet`;
   show($("#application"), stats.ApplicationID);
+  showStalls(stats, !outage);
   showTiles(spans, !outage);
+  showClocks(stats);
   showTasks(stats);
   showCounts(stats);
   graph.update(stats, (count) => (outage ? null : growth(count)(stats, earlier)));

@@ -3,26 +3,31 @@
 
 class Plot {
   #points = [];
-  // The id of the point that the user chose, or null to follow the latest.
-  #chosen = null;
+  #hovered = null;
+  #onPin;
+  // pinned is the start of the point that the user chose, or null to follow the latest.
+  pinned = null;
 
-  constructor() {
+  constructor(onPin) {
+    this.#onPin = onPin;
     const plot = $("#plot");
-    plot.onpointermove = plot.onpointerdown = (event) => {
+    const nearest = (event) => {
       const distance = (point) => Math.abs(point.x - event.clientX + plot.getBoundingClientRect().left);
-      this.#choose(this.#points.reduce((a, b) => (distance(b) < distance(a) ? b : a)));
+      return this.#points.reduce((a, b) => (distance(b) < distance(a) ? b : a));
     };
-    plot.onpointerleave = (event) => event.pointerType === "mouse" && this.#choose(null);
+    plot.onpointermove = (event) => this.#hover(nearest(event));
+    plot.onpointerleave = () => this.#hover(null);
+    plot.onclick = (event) => this.#pin(nearest(event).start === this.pinned ? null : nearest(event));
     plot.onkeydown = (event) => {
       const at = this.#index(), last = this.#points.length - 1;
-      const to = { ArrowLeft: Math.max(at - 1, 0), ArrowRight: Math.min(at + 1, last), Home: 0, End: last }[event.key];
+      const to = { ArrowLeft: Math.max(at - 1, 0), ArrowRight: Math.min(at + 1, last), Home: 0, End: null, Escape: null }[event.key];
       if (to === undefined) return;
       event.preventDefault();
-      this.#choose(to === last ? null : this.#points[to]);
+      this.#pin(this.#points[to]);
     };
   }
 
-  // draw takes points with an id, a start and an end in milliseconds, a label, and a number's exact text.
+  // draw takes points with an id, a start and an end in milliseconds, a label, a number's exact text, and whether they are open.
   draw(points, kind) {
     const width = $("#plot").clientWidth, height = 200, right = width - 10, top = 10, bottom = height - 24;
     const levels = valueTicks(points.map((point) => Number(point.text)));
@@ -34,11 +39,14 @@ class Plot {
     this.#points = points.map((point) => ({ ...point, x: x((point.start + point.end) / 2), y: y(Number(point.text)) }));
 
     // A session is a bar as long as itself. Windows are joined unless there is a gap, and a plain value holds until it changes.
-    const trace = this.#points.map((point, i) => {
+    const stroke = (point, i) => {
+      const last = this.#points[i - 1];
       if (kind === "session") return `M${x(point.start)},${point.y}H${x(point.end)}`;
-      if (i === 0 || (kind === "window" && point.start > points[i - 1].end)) return `M${point.x},${point.y}h0`;
-      return kind === "window" ? `L${point.x},${point.y}` : `H${point.x}V${point.y}`;
-    });
+      if (!last || (kind === "window" && point.start > last.end)) return `M${point.x},${point.y}h0`;
+      const from = Boolean(last.open) === Boolean(point.open) ? "" : `M${last.x},${last.y}`;
+      return kind === "window" ? `${from}L${point.x},${point.y}` : `H${point.x}V${point.y}`;
+    };
+    const traceOf = (open) => this.#points.map((point, i) => (Boolean(point.open) === open ? stroke(point, i) : "")).join("");
     this.cursor = svg("g", { class: "cursor" }, svg("line", { y1: top, y2: bottom }), svg("circle", { r: 5 }));
     $("#plot").replaceChildren(svg("svg", { width, height },
       ...levels.flatMap(({ value, label }) => [
@@ -47,27 +55,35 @@ class Plot {
       ]),
       ...timeTicks(from, to, (right - left) / 90).filter(({ time }) => x(time) < width - 30)
         .map(({ time, label }) => svg("text", { x: x(time), y: height - 4, "text-anchor": "middle" }, label)),
-      svg("path", { class: `trace ${kind}`, d: trace.join("") }),
-      ...(points.length > width / 8 ? [] : this.#points.map((point) => svg("circle", { class: "point", cx: point.x, cy: point.y, r: 2.5 }))),
+      ...[false, true].map((open) => svg("path", { class: `trace ${kind} ${open ? "open" : ""}`, d: traceOf(open) })),
+      ...(points.length > width / 8 ? [] : this.#points.map((point) => svg("circle", { class: `point ${point.open ? "open" : ""}`, cx: point.x, cy: point.y, r: 2.5 }))),
       this.cursor));
     this.#showCursor();
   }
 
   #index() {
-    const found = this.#points.findIndex((point) => point.id === this.#chosen);
+    const found = this.#points.findLastIndex((point) => (this.#hovered === null ? point.start === this.pinned : point.id === this.#hovered));
     return found < 0 ? this.#points.length - 1 : found;
   }
 
-  #choose(point) {
-    this.#chosen = point?.id ?? null;
+  #hover(point) {
+    this.#hovered = point?.id ?? null;
     this.#showCursor();
+  }
+
+  #pin(point) {
+    this.pinned = point?.start ?? null;
+    this.#onPin(this.pinned);
+    this.#hover(null);
   }
 
   #showCursor() {
     const at = this.#index(), point = this.#points[at];
     this.cursor.setAttribute("transform", `translate(${point.x})`);
     this.cursor.lastChild.setAttribute("cy", point.y);
-    show($("#readout"), html("span", { class: "note" }, `${point.label} UTC `), html("b", {}, point.text));
+    const marks = [point.start === this.pinned && "pinned", point.open && "open"].filter(Boolean);
+    show($("#readout"), html("span", {}, ...marks.flatMap((mark) => [html("span", { class: `pill ${mark === "open" ? "warn" : ""}` }, mark), " "])),
+      html("span", { class: "note" }, `${point.label} UTC `), html("b", {}, point.text));
     filled($("#plot"), { "aria-valuemax": this.#points.length - 1, "aria-valuenow": at, "aria-valuetext": `${point.text} at ${point.label}` }, []);
   }
 }
