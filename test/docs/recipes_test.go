@@ -75,15 +75,17 @@ func Example_duplicates() {
 		To("unique-readings")
 
 	driver, in := drive(b)
-	for i, id := range []string{"a", "b", "a"} {
+	for i, id := range []string{"a", "b", "a", "", ""} {
 		in.Pipe("sensor", Reading{ID: id}, time.Unix(int64(i), 0))
 	}
 	for _, r := range must(driver.Output("unique-readings", serde.String(), serde.JSON[Reading]()).Read()) {
-		fmt.Println(r.Value.ID)
+		fmt.Printf("%q\n", r.Value.ID)
 	}
 	// Output:
-	// a
-	// b
+	// "a"
+	// "b"
+	// ""
+	// ""
 }
 
 func fetchOffset(context.Context, string) (float64, error) { return 0.5, nil }
@@ -158,30 +160,62 @@ func Example_percentiles() {
 	// Output: true
 }
 
+// Summary and windows are the tutorial's.
 type Summary struct {
-	Count int64
-	Sum   float64
+	Count int     `json:"count"`
+	Sum   float64 `json:"sum"`
 }
 
 func (s Summary) Add(r Reading) Summary { return Summary{s.Count + 1, s.Sum + r.Celsius} }
 
+func (s Summary) Mean() float64 { return s.Sum / float64(s.Count) }
+
+var windows = window.Tumbling(10 * time.Second).Grace(2 * time.Second)
+
+type Average struct {
+	Count int     `json:"count"`
+	Mean  float64 `json:"mean"`
+}
+
+func (a Average) Add(r Reading) Average {
+	return Average{a.Count + 1, a.Mean + (r.Celsius-a.Mean)/float64(a.Count+1)}
+}
+
 func Example_upgrade() {
 	old := stream.NewBuilder()
-	readingsOf(old).GroupByKey().Count("counts")
+	readingsOf(old).
+		GroupByKey().
+		WindowedBy(windows).
+		EmitFinal().
+		Aggregate(Summary.Add, materialized.As("summaries", serde.JSON[Summary]())).
+		ToStream().
+		MapValues(Summary.Mean).
+		To("means", produced.With(serde.TimeWindowed(serde.String(), windows), serde.JSON[float64]()))
 	driver, in := drive(old)
-	in.Pipe("sensor", Reading{}, time.Unix(1, 0))
+	in.Pipe("sensor", Reading{Celsius: 10}, time.Unix(1, 0))
+	in.Pipe("sensor", Reading{Celsius: 20}, time.Unix(2, 0))
 
 	b := stream.NewBuilder()
 	readings := readingsOf(b)
-	readings.GroupByKey().Aggregate(Summary.Add, materialized.As("summaries", serde.JSON[Summary]()))
-	b.MigrateStore("counts", "summaries", serde.Int64(), func(count int64) (Summary, error) {
-		return Summary{Count: count}, nil
+	readings.
+		GroupByKey().
+		WindowedBy(windows).
+		EmitFinal().
+		Aggregate(Average.Add, materialized.As("averages", serde.JSON[Average]())).
+		ToStream().
+		MapValues(func(a Average) float64 { return a.Mean }).
+		To("means", produced.With(serde.TimeWindowed(serde.String(), windows), serde.JSON[float64]()))
+	b.MigrateStore("summaries", "averages", serde.JSON[Summary](), func(s Summary) (Average, error) {
+		return Average{Count: s.Count, Mean: s.Mean()}, nil
 	})
 
 	if err := driver.Upgrade(must(b.Build())); err != nil {
 		log.Fatal(err)
 	}
-	in.Pipe("sensor", Reading{Celsius: 20}, time.Unix(2, 0))
-	fmt.Println(must(driver.Store[string, Summary]("summaries").All())[0].Value)
-	// Output: {2 20}
+	in.Pipe("sensor", Reading{Celsius: 60}, time.Unix(3, 0))
+	driver.CloseWindows()
+	for _, r := range must(driver.Output("means", serde.TimeWindowed(serde.String(), windows), serde.JSON[float64]()).Read()) {
+		fmt.Println(r.Key.Key, r.Value)
+	}
+	// Output: sensor 30
 }
