@@ -89,6 +89,8 @@ type composition struct {
 	fanOut int
 	// refusable is whether the edit may be refused.
 	refusable bool
+	// addsRepartition is whether the edit adds one.
+	addsRepartition bool
 }
 
 // composer builds a topology and its model side by side.

@@ -82,10 +82,22 @@ func (r *run) justify(p *process) string {
 	case errors.Is(p.err, engine.ErrIncompatible) && (r.composition.refusable || r.doubtsPlacement(p.err)) && r.plan.has(rollOut, redeploy):
 		r.fleet.release.edited = !p.release.edited
 		return "ErrIncompatible"
+	case errors.Is(p.err, engine.ErrIncompatible) && r.composition.addsRepartition && r.followsFromAddedRepartition(p):
+		r.fleet.release.edited = !p.release.edited
+		return "ErrIncompatible"
 	case isStillRunning(p.err) && p.release.renamed:
 		return "an old instance is still in the group"
 	}
 	return ""
+}
+
+// followsFromAddedRepartition reports whether a process was refused for one of two documented reasons. To the old version,
+// the new one's repartition is one that it removes. And a topic that was made to match an input's partitions no longer meets that input.
+func (r *run) followsFromAddedRepartition(p *process) bool {
+	if !p.release.edited {
+		return strings.Contains(p.err.Error(), `topic "app-edited`) && strings.Contains(p.err.Error(), "it holds records that")
+	}
+	return slices.Contains(r.composition.used, "StreamMatching") && strings.Contains(p.err.Error(), "placed for the old count")
 }
 
 // mayOutlastByForwarding goes by the rule that a processor's time includes that of what it forwards to.

@@ -218,6 +218,7 @@ func (c *composer[V]) editedRepartition(f flow[V]) node[V] {
 	}
 	// Added behind a change of key, it takes the place of the one that the next operator had.
 	c.refusable = c.refusable || !added || f.rekeyed
+	c.addsRepartition = c.addsRepartition || added
 	f.direct, f.fresh, f.sorted = false, false, false
 	return f.node()
 }

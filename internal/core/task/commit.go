@@ -33,7 +33,7 @@ func (c *Commit) Changelog() []wire.Batch {
 func (t *Task) NeedsCommit(now int64) bool {
 	moved := slices.ContainsFunc(t.inputs, func(in *input) bool { return in.position() != in.committed })
 	// Entries that were written and rolled back still count against the budget.
-	return t.steps > 0 || moved || t.config.Budget.Full() || !t.finished && t.done() || t.MarkerIsDue(now)
+	return t.steps > 0 || moved || t.config.Budget.Full() || t.AwaitsLastCommit() || t.MarkerIsDue(now)
 }
 
 // MarkerIsDue reports whether the task has a watermark to publish, which takes a commit.
@@ -48,6 +48,9 @@ func (t *Task) ForceMarkers() {
 		op.Publisher.Force()
 	}
 }
+
+// AwaitsLastCommit reports whether a bounded run has nothing left to do here but commit.
+func (t *Task) AwaitsLastCommit() bool { return !t.finished && t.done() }
 
 // done reports whether a bounded run has nothing left to process here.
 func (t *Task) done() bool {

@@ -18,6 +18,7 @@ const (
 	// closeTimeout bounds the requests of a worker that is about to stop anyway.
 	closeTimeout      = 2 * time.Second
 	lastCommitTimeout = 30 * time.Second
+	windUpInterval    = 10 * time.Millisecond
 )
 
 // untilCommit counts from the start of the last commit, but leaves at least half an interval for work.
@@ -26,7 +27,16 @@ func (w *Worker) untilCommit() time.Duration {
 	if w.backlog {
 		interval = w.BacklogInterval
 	}
+	if w.isWindingUp() {
+		interval = min(interval, windUpInterval)
+	}
 	return max(interval-w.lastCommitTook, interval/2) - time.Since(w.lastCommit)
+}
+
+// isWindingUp reports whether the worker is idle with a bounded run's last commit of some task, for which the tasks downstream wait.
+func (w *Worker) isWindingUp() bool {
+	awaits := func(h *hosted) bool { return !h.task.Paused() && h.task.AwaitsLastCommit() }
+	return w.Task.Bound != nil && w.quiet >= len(w.tasks) && slices.ContainsFunc(w.tasks, awaits)
 }
 
 func (w *Worker) commitIsDue() bool {
