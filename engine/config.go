@@ -37,9 +37,11 @@ type Config struct {
 	// on the partition where its source's partitioner puts it, instead of warning. It
 	// also refuses a store that processors share whose inputs are not placed alike.
 	StrictPlacement bool
-	// StrictUpgrades refuses what is by default a warning: an undeclared change of a store's name, the removal
-	// of a Reorder or a Suppress with no DropStore, a table and its aggregate of which only one starts empty,
-	// and a new type for records that wait in a repartition topic.
+	// StrictUpgrades refuses to start after these edits, which by default only log a warning:
+	//   - a store has another name, with no RenameStore
+	//   - a Reorder or a Suppress is gone, with no DropStore
+	//   - of a table and its aggregate, only one starts empty
+	//   - records that wait in a repartition topic are of another type
 	StrictUpgrades bool
 	// ReplicationFactor is that of the internal topics created. It defaults to the brokers'.
 	ReplicationFactor int16

@@ -14,7 +14,8 @@ var (
 	ErrOutOfRange = kafka.ErrOutOfRange
 	// ErrFenced means that a newer process has taken this instance's identity.
 	ErrFenced = kafka.ErrFenced
-	// ErrIncompatible means that the topology would give wrong results on the state that is stored. Nothing has been changed.
+	// ErrIncompatible means that a start or Rescale was refused, as when the topology would give wrong
+	// results on the state that is stored. Nothing has been changed.
 	ErrIncompatible = upgrade.ErrRefused
 	// ErrStuck means that a callback outlasted Config.CallbackTimeout.
 	ErrStuck = worker.ErrStuck

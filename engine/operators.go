@@ -26,8 +26,8 @@ type OperatorStats struct {
 	Stores      []string
 	// Records counts those that reached it.
 	Records int64
-	// Label is what errors, logs and metrics call it: its Kind and Name, and the file and line that added it.
-	Label string
+	// Site is the file and line that added it.
+	Site string
 	// Drops say where its share of Stats.Dropped came from.
 	Drops []DropStats
 	// Clocks has one for each of its tasks that is processing here, if it has windows, timers or a buffer.
@@ -54,10 +54,11 @@ type ClockStats struct {
 	Time time.Time
 	// Due is the Time that the operator's next held result waits for. It is zero if there is none.
 	Due time.Time
-	// HeldBy says, for people, which task or operator keeps Time from going on to Reach. If nothing
-	// does, it is empty and Reach is Time: the clock then waits for a record with a later timestamp.
+	// HeldBy says, for people, which task or operator holds Time back. If it is empty,
+	// the clock waits only for a record with a later timestamp.
 	HeldBy string
-	Reach  time.Time
+	// Unheld is what Time would be if nothing held it back.
+	Unheld time.Time
 }
 
 func (a *App) operators(counts *task.Stats) []OperatorStats {
@@ -72,7 +73,7 @@ func (a *App) operators(counts *task.Stats) []OperatorStats {
 	operators := make([]OperatorStats, len(nodes))
 	for i, node := range nodes {
 		operators[i] = OperatorStats{
-			Kind: node.Kind, Name: node.Name, Detail: node.Detail, Label: node.Label(), Topic: node.TopicIn(a.cfg.ApplicationID),
+			Kind: node.Kind, Name: node.Name, Detail: node.Detail, Site: node.Site, Topic: node.TopicIn(a.cfg.ApplicationID),
 			Subtopology: slices.IndexFunc(a.graph.Subs, func(sub []*graph.Node) bool { return slices.Contains(sub, node) }),
 			From:        indexes(node.Feeders()), Reads: indexes(node.Reads()), Records: counts.Reached[node],
 			Drops: drops[node], Clocks: clocks[node],
@@ -104,7 +105,7 @@ func describeClocks(all []task.Clock) map[*graph.Node][]ClockStats {
 	byNode := map[*graph.Node][]ClockStats{}
 	for _, c := range all {
 		byNode[c.Node] = append(byNode[c.Node], ClockStats{
-			Partition: c.Partition, Time: eventTime(c.Time), Due: eventTime(c.Due), HeldBy: c.HeldBy(), Reach: eventTime(c.Reach),
+			Partition: c.Partition, Time: eventTime(c.Time), Due: eventTime(c.Due), HeldBy: c.HeldBy(), Unheld: eventTime(c.Reach),
 		})
 	}
 	return byNode

@@ -47,7 +47,7 @@ func TestDropsSayWhereTheyHappened(t *testing.T) {
 			t.Errorf("%s has dropped %+v, want %+v", name, got, want)
 		}
 	}
-	where := "operator=" + strconv.Quote(operatorNamed(stats, "losing").Label) + " topic=" + r.in.Name() + " partition=1 offset=2"
+	where := "operator=" + strconv.Quote(`Count "losing" at `+operatorNamed(stats, "losing").Site) + " topic=" + r.in.Name() + " partition=1 offset=2"
 	if r.log.count(where) != 1 || r.log.count("after their window had closed") != 1 {
 		t.Errorf("the log should warn once, with %s", where)
 	}
@@ -121,7 +121,7 @@ func TestAClockIsStalledOnlyByAWindowThatGetsNoRecords(t *testing.T) {
 	}
 	instance.await("a clock that is held back", func(s engine.Stats) bool {
 		return slices.ContainsFunc(operatorNamed(s, "minutes").Clocks, func(c engine.ClockStats) bool {
-			return strings.Contains(c.HeldBy, "partition 1 ") && c.Due.Equal(atMinute(110)) && c.Reach.Equal(atMinute(119))
+			return strings.Contains(c.HeldBy, "partition 1 ") && c.Due.Equal(atMinute(110)) && c.Unheld.Equal(atMinute(119))
 		})
 	})
 
@@ -129,6 +129,6 @@ func TestAClockIsStalledOnlyByAWindowThatGetsNoRecords(t *testing.T) {
 		tick(200, 0)
 		return len(s.Stalls) == 1 && s.Stalls[0].Cause == engine.StallWatermark && strings.Contains(s.Stalls[0].Message, "task of partition 1 ")
 	})
-	tick(200, 1)
-	instance.await("its end", func(s engine.Stats) bool { return len(s.Stalls) == 0 })
+	ahead.Add(int64(time.Minute))
+	instance.await("its end, as all the input is now silent", func(s engine.Stats) bool { return len(s.Stalls) == 0 })
 }

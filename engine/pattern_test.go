@@ -273,7 +273,7 @@ func TestCheckRescaleAndResetWithAPattern(t *testing.T) {
 	wider := r.newApp(r.summingTenants(3), r.config())
 	findings, err := wider.Check(r.ctx)
 	r.mentions(err, `pattern "tenants": it has 2 tasks`, "Rescale")
-	if !slices.ContainsFunc(findings, func(f engine.Finding) bool { return f.Reason == `it reads ["`+a.Name()+`"]` }) {
+	if !slices.ContainsFunc(findings, func(f engine.Finding) bool { return f.Message == `it reads ["`+a.Name()+`"]` }) {
 		t.Errorf("the findings do not list the topic alone: %v", findings)
 	}
 	r.sendTo(a, keys, 1)
@@ -298,7 +298,7 @@ func TestAReplayStartsEachMatchedTopicAtItsTime(t *testing.T) {
 	r := newRig(t, 1)
 	r.sendAt(r.newTenant("a", 2), "k", 10, 70, 100, 130)
 	r.sendAt(r.newTenant("b", 1), "k", 20, 140, 150)
-	r.check(r.newApp(r.minutes(2), r.config()).Replay(r.ctx, yesterday.Add(90*time.Second)))
+	r.check(r.newApp(r.minutes(2), r.config()).ResetTo(r.ctx, yesterday.Add(90*time.Second)))
 	stats := r.runToEnd(r.minutes(2), r.config()).Stats()
 	if got := r.output()["k"]; !slices.Equal(got, []int64{3}) || stats.Dropped[record.DropPartial] != 1 {
 		t.Errorf("the minutes are %v and the drops %v, want only the third minute and one partial record", got, stats.Dropped)

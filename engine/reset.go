@@ -26,11 +26,11 @@ func (a *App) Reset(ctx context.Context) error {
 	return a.whileStopped(ctx, "reset", func(client *kafka.Client) error { return a.reset(ctx, client) })
 }
 
-// Replay is Reset, but the next run reads each stream from its first record with a
-// Kafka timestamp at or after a time, and each table from its beginning. A window
+// ResetTo is Reset, but the next run reads each stream from its first record with a
+// Kafka timestamp at or after a time, and each table from its own starting point. A window
 // that began before that time is not emitted, and an aggregate with no window
 // counts from it. Results that have been written stay, and are written again.
-func (a *App) Replay(ctx context.Context, from time.Time) error {
+func (a *App) ResetTo(ctx context.Context, from time.Time) error {
 	if err := launch.CheckReplay(from); err != nil {
 		return fmt.Errorf("engine: %w", err)
 	}

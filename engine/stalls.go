@@ -7,7 +7,7 @@ import (
 	"github.com/freshet-go/freshet/internal/stall"
 )
 
-// Stall is something that has kept an instance's work from advancing for at least 8 seconds, and still does.
+// Stall is something that has held an instance's work up for several seconds, and still does.
 type Stall struct {
 	Cause StallCause
 	// For is how long it has lasted.
@@ -54,7 +54,7 @@ func (a *App) logStalls(ctx context.Context) {
 		for _, s := range a.stalls.Stalls() {
 			now[s.Cause] = s.For
 			if before[s.Cause] == 0 {
-				a.cfg.Logger.Warn("stalled", "cause", s.Cause, "reason", s.Message)
+				a.cfg.Logger.Warn("stalled", "cause", s.Cause, "message", s.Message)
 			}
 		}
 		for cause, lasted := range before {

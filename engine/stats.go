@@ -22,7 +22,7 @@ type Stats struct {
 	Processed, Written int64
 	// Retried counts records sent to a retry topic.
 	Retried int64
-	// Dropped counts the records that went no further, by reason. Operators say where.
+	// Dropped counts the records that left the normal path, by reason. Operators say where, and which were kept by Late or Future.
 	Dropped map[record.DropReason]int64
 	// Misplaced counts sampled keys that were not on the partition expected.
 	Misplaced int64
@@ -92,8 +92,8 @@ type InputStats struct {
 	EventTime time.Time
 	// Delay is how far EventTime was behind the wall clock when records were last committed.
 	Delay time.Duration
-	// LagAge is how long ago Kafka told of the log's end. It is under 30 seconds unless Kafka cannot be reached.
-	LagAge time.Duration
+	// EndAge is how long ago Kafka told of the log's end. It is under 30 seconds unless Kafka cannot be reached.
+	EndAge time.Duration
 }
 
 // RestoreProgress says how far one partition of a store has been read from its changelog.
@@ -162,7 +162,7 @@ func describeTask(planned graph.TaskPlan, status instance.TaskStatus, positions 
 		in := InputStats{Topic: tp.Topic}
 		if at, known := positions[tp]; known && !status.Standby {
 			in.Lag = max(at.End-at.Next, 0)
-			in.LagAge = time.Duration(max(now-at.Seen, 0)) * time.Millisecond
+			in.EndAge = time.Duration(max(now-at.Seen, 0)) * time.Millisecond
 			if at.Time != timing.Unknown && !forwards {
 				in.EventTime = timing.Time(at.Time)
 				in.Delay = timing.Time(at.Time + at.Delay).Sub(in.EventTime)
@@ -181,7 +181,7 @@ func describeTask(planned graph.TaskPlan, status instance.TaskStatus, positions 
 // add takes in another partition of the same topic.
 func (s *InputStats) add(other InputStats) {
 	s.Lag += other.Lag
-	s.LagAge = max(s.LagAge, other.LagAge)
+	s.EndAge = max(s.EndAge, other.EndAge)
 	if other.EventTime.After(s.EventTime) {
 		s.EventTime, s.Delay = other.EventTime, other.Delay
 	}

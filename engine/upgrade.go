@@ -32,15 +32,16 @@ const (
 	ActionRefuse = Action(upgrade.Refuse)
 )
 
-// Finding is one thing that a start would do. The wording of Subject and Reason may change.
+// Finding is one thing that a start would do. The wording of Subject and Message may change.
 type Finding struct {
 	Action Action
-	// Subject names a store or a topic.
+	// Subject names what it is about, such as a store or a topic.
 	Subject string
-	Reason  string
+	Message string
 }
 
-func (f Finding) String() string { return fmt.Sprintf("%s %s: %s", f.Action, f.Subject, f.Reason) }
+// String gives the finding on one line.
+func (f Finding) String() string { return fmt.Sprintf("%s %s: %s", f.Action, f.Subject, f.Message) }
 
 // Check compares the topology with the state that is stored, as Run would now, and
 // changes nothing. An earlier version may be running. If Run would refuse, the

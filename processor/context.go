@@ -45,7 +45,7 @@ type Metadata struct {
 	Offset    int64
 }
 
-// Metadata locates the input record that led to this call. Punctuation has none.
+// Metadata locates the input record that led to this call. Punctuation and held results, such as final windows, have none.
 func (c *Context[K, V]) Metadata() (meta Metadata, found bool) {
 	return metadataOf(sealed.Unwrap(*c))
 }
@@ -66,10 +66,10 @@ func (c *Context[K, V]) WallTime() time.Time {
 type TimeKind uint8
 
 const (
-	// StreamTime punctuation is due with the first record and then at each
+	// StreamTime is event time. Its punctuation is due with the first record and then at each
 	// multiple of its interval. A restart does not repeat one.
 	StreamTime TimeKind = iota
-	// WallTime punctuation is first due one interval after the task opens.
+	// WallTime is the wall clock. Its punctuation is first due one interval after the task opens.
 	WallTime
 )
 

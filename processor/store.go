@@ -18,7 +18,7 @@ type (
 )
 
 // Store is the declaration of a store: a KeyValueStore, WindowStore, SessionStore,
-// VersionedStore or TimerStore. Processors given the same one share it.
+// VersionedStore or TimerStore. Processors given the same one share it, but a TimerStore is for one processor.
 //
 // Stores copy what they are given and what they return, and their iterators
 // allow changes inside the loop. In a range of times, a zero time sets no bound.

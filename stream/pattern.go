@@ -42,7 +42,7 @@ func (b *Builder) streamMatching(name string, pattern *regexp.Regexp, tasks int3
 		c.fail(fmt.Errorf("it cannot have %d tasks: give at least 1", tasks))
 	}
 	if from.Start != nil {
-		c.fail(errors.New("it reads each topic from its start, so it takes no starting point: use App.Replay to start at a time"))
+		c.fail(errors.New("it reads each topic from its start, so it takes no starting point: use App.ResetTo to start at a time"))
 	}
 	if from.Placement != nil {
 		c.fail(errors.New("its records are repartitioned whatever their placement: leave WithPlacement out"))

@@ -10,7 +10,7 @@ import (
 // a context, and into the records that it leads to. Package plugin/otel has a tracer.
 func (b *Builder) SetTracer(tracer processor.Tracer) {
 	if tracer == nil {
-		b.at("SetTracer").fail(errors.New("the tracer is nil: pass one, such as otel.NewTracer of a provider that is not nil"))
+		b.at("SetTracer").fail(errors.New("the tracer is nil: pass one, such as freshetotel.NewTracer of a provider that is not nil"))
 	}
 	b.finally = append(b.finally, func() {
 		for _, node := range b.nodes {

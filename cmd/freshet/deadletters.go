@@ -30,7 +30,8 @@ does so. Each letter is replayed once, however often the command runs.
 		flags.BoolVar(&d.replay, "replay", false, "say what a replay would write")
 		flags.BoolVar(&d.confirm, "confirm", false, "with -replay, write it")
 		repeated(flags, &d.causes, "cause", "`id` of a cause to limit the command to")
-		flags.StringVar(&d.router.To, "to", "", "`topic` to replay into, instead of each letter's own")
+		flags.StringVar(&d.router.Into, "into", "", "`topic` to replay into, instead of each letter's own")
+		flags.Func("placement", "`hash` that puts keys on their partitions, such as murmur2 or fnv1a, or \"same\" for each letter's own", d.router.SetPlacement)
 		flags.BoolVar(&d.asJSON, "json", false, "list the causes as one JSON object to a line")
 		return d.run
 	},
@@ -74,7 +75,7 @@ func (d *deadLetters) run(ctx context.Context, args []string, stdout, stderr io.
 		return err
 	case !d.replay:
 		return d.list(stdout, found)
-	case d.confirm && len(found.targets) > 0:
+	case d.confirm && len(found.targets)+len(found.waiting) > 0:
 		if found.targets, err = d.writeBack(ctx); err != nil {
 			return fmt.Errorf("%w; run the command again to replay the rest", err)
 		}
@@ -85,14 +86,14 @@ func (d *deadLetters) run(ctx context.Context, args []string, stdout, stderr io.
 
 func (d *deadLetters) checkFlags() error {
 	switch {
-	case !d.replay && (d.confirm || d.router.To != ""):
-		return usagef("-confirm and -to need -replay")
+	case !d.replay && (d.confirm || d.router.Into != ""):
+		return usagef("-confirm and -into need -replay")
 	case d.replay && d.asJSON:
 		return usagef("-json is for the list, not for -replay")
-	case d.router.To == d.topic:
-		return usagef("-to is the dead-letter topic itself")
-	case d.router.To != "":
-		return checkName("topic name", d.router.To)
+	case d.router.Into == d.topic:
+		return usagef("-into is the dead-letter topic itself")
+	case d.router.Into != "":
+		return checkName("topic name", d.router.Into)
 	}
 	return nil
 }
@@ -100,7 +101,10 @@ func (d *deadLetters) checkFlags() error {
 // survey is what a pass over the topic has found.
 type survey struct {
 	causes letters.Causes
-	// targets counts the letters that a replay writes to each topic.
+	// sent has the records of which a letter has been replayed, and waiting the topics to which a replay would write the others.
+	sent    map[letters.Identity]bool
+	waiting map[letters.Identity]string
+	// targets counts the records that a replay writes to each topic.
 	targets map[string]int64
 	// others counts the records that are no dead letters.
 	others int64
@@ -108,16 +112,21 @@ type survey struct {
 
 // survey finds any letter that a replay would fail on, before it writes the first.
 func (d *deadLetters) survey(ctx context.Context) (*survey, error) {
-	found := &survey{targets: map[string]int64{}}
+	found := &survey{targets: map[string]int64{}, sent: map[letters.Identity]bool{}, waiting: map[letters.Identity]string{}}
 	err := d.scan(ctx, func(partition int32, raw *wire.Record) error {
 		letter, isLetter := policy.OpenLetter(*raw)
 		if !isLetter {
 			found.others++
-		}
-		if !isLetter || !d.isChosen(&letter) {
 			return nil
 		}
 		replayed := d.replayed.Has(partition, raw.Offset)
+		id, hasID := letters.IdentityOf(&letter)
+		if d.replay && replayed && hasID {
+			found.sent[id] = true
+		}
+		if !d.isChosen(&letter) {
+			return nil
+		}
 		found.causes.Add(&letter, partition, raw, replayed)
 		if !d.replay || replayed {
 			return nil
@@ -126,9 +135,18 @@ func (d *deadLetters) survey(ctx context.Context) (*survey, error) {
 		if err != nil {
 			return fmt.Errorf("nothing was replayed, as the letter at %d:%d, of cause %s, cannot be: %w", partition, raw.Offset, letters.CauseID(&letter), err)
 		}
-		found.targets[to.Topic]++
+		if hasID {
+			found.waiting[id] = to.Topic
+		} else {
+			found.targets[to.Topic]++
+		}
 		return nil
 	})
+	for id, topic := range found.waiting {
+		if !found.sent[id] {
+			found.targets[topic]++
+		}
+	}
 	for _, id := range d.causes {
 		if err == nil && !slices.ContainsFunc(found.causes.Sorted(), func(c *letters.Cause) bool { return c.ID == id }) {
 			err = fmt.Errorf("topic %q has no letter of cause %q: run the command with no flags for the ids", d.topic, id)
@@ -161,11 +179,21 @@ func (d *deadLetters) writeBack(ctx context.Context) (written map[string]int64, 
 	if d.replayed, err = letters.ReadReplayed(ctx, d.client, d.topic); err != nil {
 		return nil, err
 	}
+	found, err := d.survey(ctx) // again, now that no other replay can go on
+	if err != nil {
+		return nil, err
+	}
 	written = map[string]int64{}
 	err = d.scan(ctx, func(partition int32, raw *wire.Record) error {
 		letter, isLetter := policy.OpenLetter(*raw)
 		if !isLetter || !d.isChosen(&letter) || d.replayed.Has(partition, raw.Offset) {
 			return replayer.CommitIfOld(ctx)
+		}
+		if id, hasID := letters.IdentityOf(&letter); hasID {
+			if found.sent[id] {
+				return replayer.Mark(ctx, partition, raw.Offset)
+			}
+			found.sent[id] = true
 		}
 		to, err := d.router.Route(ctx, &letter)
 		if err != nil {
@@ -177,8 +205,8 @@ func (d *deadLetters) writeBack(ctx context.Context) (written map[string]int64, 
 	if err == nil {
 		err = replayer.Commit(ctx)
 	}
-	if errors.Is(err, kafka.ErrFenced) {
-		err = errors.New("another replay of this topic has taken over")
+	if errors.Is(err, kafka.ErrFenced) || errors.Is(err, kafka.ErrAborted) {
+		err = fmt.Errorf("another replay of this topic has taken over, or the transaction has timed out (%w)", err)
 	}
 	return written, err
 }
@@ -216,7 +244,7 @@ func (d *deadLetters) list(w io.Writer, found *survey) error {
 func (d *deadLetters) describeReplay(w io.Writer, targets map[string]int64) {
 	switch {
 	case len(targets) == 0:
-		fmt.Fprintln(w, "Nothing to replay: no letter is waiting.")
+		fmt.Fprintln(w, "Nothing to replay: no record is waiting.")
 		return
 	case d.confirm:
 		fmt.Fprintln(w, "Replayed:")

@@ -32,12 +32,12 @@ func (r *rig) contents(topic string, partition int32) (records []string) {
 
 func TestDeadLettersAreListedByCauseAndEachIsReplayedOnceAsItWas(t *testing.T) {
 	r := newRig(t)
-	in, dead := r.newTopic(2), kafkatest.Name(t, "dead")
+	in, dead := r.newTopic(1), kafkatest.Name(t, "dead")
 	r.check(r.client.Create(r.ctx, kafka.TopicSpec{Name: dead, Partitions: 2, Settings: map[string]string{"retention.ms": "86400000"}}))
 	order := func(key, value string) wire.Record {
-		return wire.Record{Key: []byte(key), Value: []byte(value), Time: 60_000, Headers: record.Headers{{Key: "trace", Value: []byte("7f")}}}
+		return wire.Record{Key: []byte(key), Value: []byte(value), Time: 60_000, Headers: record.Headers{{Key: "kafka_original-topic", Value: []byte("its own")}}}
 	}
-	r.write(in, 1, order("order-1", "unpaid"), order("order-2", "fine"), order("order-3", "absurd"), order("order-4", "unpaid"))
+	r.write(in, 0, order("order-1", "unpaid"), order("order-2", "fine"), order("order-3", "absurd"), order("order-4", "unpaid"))
 	r.write(dead, 0, wire.Record{Value: []byte("no letter"), Time: time.Now().UnixMilli()})
 	r.check(r.appOf(engine.Config{ApplicationID: kafkatest.Name(t, "app")}, func(b *stream.Builder) {
 		b.SetErrorPolicy(processor.Retry([]time.Duration{time.Millisecond}, processor.DeadLetter(dead)))
@@ -45,7 +45,7 @@ func TestDeadLettersAreListedByCauseAndEachIsReplayedOnceAsItWas(t *testing.T) {
 			return map[string]error{"unpaid": fmt.Errorf("%s is not paid", key), "absurd": errors.New("no such\x1b[2J thing")}[value]
 		})
 	}).RunToEnd(r.ctx, engine.End{}))
-	original := r.contents(in, 1)
+	original := r.contents(in, 0)
 
 	listed := r.freshet(0, "dead-letters", dead)
 	found := regexp.MustCompile(`(?s)^Cause (\w+): 2 waiting, 0 replayed\n  from +` + in + `\n  operator +TryForEach at freshet/deadletters_test.go:\d+\n` +
@@ -56,7 +56,7 @@ func TestDeadLettersAreListedByCauseAndEachIsReplayedOnceAsItWas(t *testing.T) {
 	mentions(t, r.freshet(exitFailed, "dead-letters", dead, "-cause", "0000"), `no letter of cause "0000"`)
 	mentions(t, r.freshet(exitUsage, "dead-letters", dead, "-confirm"), "need -replay")
 	mentions(t, r.freshet(0, "dead-letters", dead, "-replay"), "Dry run", "3 to topic "+in)
-	if got := r.contents(in, 1); !slices.Equal(got, original) {
+	if got := r.contents(in, 0); !slices.Equal(got, original) {
 		t.Fatalf("after a dry run the input has %q", got)
 	}
 
@@ -64,7 +64,7 @@ func TestDeadLettersAreListedByCauseAndEachIsReplayedOnceAsItWas(t *testing.T) {
 	mentions(t, r.freshet(0, "dead-letters", dead, "-replay", "-confirm", "-cause", found[1]), "Nothing to replay")
 	mentions(t, r.freshet(0, "dead-letters", dead, "-json"), `"waiting":0,"replayed":2`, `"waiting":1,"replayed":0`)
 	mentions(t, r.freshet(0, "dead-letters", dead, "-replay", "-confirm"), "1 to topic "+in)
-	replayed := r.contents(in, 1)[len(original):]
+	replayed := r.contents(in, 0)[len(original):]
 	slices.Sort(replayed)
 	if want := []string{original[0], original[2], original[3]}; !slices.Equal(replayed, want) {
 		t.Errorf("replayed %q, want %q", replayed, want)
@@ -78,9 +78,29 @@ func TestNothingIsReplayedIfOneLetterHasNowhereToGo(t *testing.T) {
 		return wire.Record{Key: []byte("k"), Value: []byte("v"), Headers: policy.LetterHeaders(nil, errors.New("no"), "To: no", from)}
 	}
 	r.write(dead, 0, letter(policy.Source{Topic: in}), letter(policy.Source{Partition: -1, Offset: -1}))
-	mentions(t, r.freshet(exitFailed, "dead-letters", dead, "-replay", "-confirm"), "nothing was replayed", "0:1", "-to")
+	mentions(t, r.freshet(exitFailed, "dead-letters", dead, "-replay", "-confirm"), "nothing was replayed", "0:1", "-into")
 	if got := r.contents(in, 0); got != nil {
 		t.Errorf("the input has %q", got)
 	}
-	mentions(t, r.freshet(0, "dead-letters", dead, "-replay", "-confirm", "-to", other), "2 to topic "+other)
+	mentions(t, r.freshet(0, "dead-letters", dead, "-replay", "-confirm", "-into", other), "2 to topic "+other)
+}
+
+func TestARecordWithTwoLettersIsReplayedOnceAndToItsKeysPartition(t *testing.T) {
+	r := newRig(t)
+	in, dead := r.newTopic(4), r.newTopic(1)
+	// It failed while the topic had one partition, and murmur2 now puts it on the third.
+	letter := func(message string) wire.Record {
+		return wire.Record{Key: []byte("c"), Value: []byte("v"), Headers: policy.LetterHeaders(nil, errors.New(message), "To: "+message, policy.Source{Topic: in})}
+	}
+	r.write(dead, 0, letter("one application's"), letter("another's"))
+	mentions(t, r.freshet(exitFailed, "dead-letters", dead, "-replay"), "came from partition 0", "-placement")
+	mentions(t, r.freshet(exitUsage, "dead-letters", dead, "-replay", "-placement", "md5"), "murmur2, fnv1a")
+	mentions(t, r.freshet(0, "dead-letters", dead, "-replay", "-placement", "Murmur2"), "1 to topic")
+	mentions(t, r.freshet(0, "dead-letters", dead, "-replay", "-placement", "murmur2", "-confirm"), "1 to topic")
+	if got := r.contents(in, 2); len(got) != 1 {
+		t.Errorf("its partition has %q", got)
+	}
+	if listed := r.freshet(0, "dead-letters", dead); strings.Count(listed, "0 waiting, 1 replayed") != 2 {
+		t.Errorf("the list is\n%s", listed)
+	}
 }

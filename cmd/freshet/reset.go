@@ -24,7 +24,7 @@ Without -confirm it only says what it would delete. It deletes the topics that
 the application has recorded as its own, and lists others with similar names.
 
 With -to, the next run reads each stream from that time and each table from its
-beginning. A window that began before the time is not emitted, and an aggregate
+own starting point. A window that began before the time is not emitted, and an aggregate
 with no window counts from it.
 
   freshet reset orders

@@ -78,7 +78,11 @@ func instant(t time.Time) string {
 }
 
 func printStatus(w io.Writer, s *status.Status) error {
-	fmt.Fprintf(w, "Application %q is %s, with a lag of %d.\n", s.Application, s.State, s.Lag)
+	lag := "Its lag is unknown: it has no offsets, as before its first run or after a reset."
+	if s.Lag != nil {
+		lag = fmt.Sprintf("Its lag is %d.", *s.Lag)
+	}
+	fmt.Fprintf(w, "Application %q is %s. %s\n", s.Application, s.State, lag)
 	var tables []table
 	if len(s.Members) > 0 {
 		members := newTable(w, "MEMBER", "HOST", "WORKERS", "TASKS", "STANDBYS", "QUERY URL", "NOTE")

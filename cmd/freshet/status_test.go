@@ -71,18 +71,21 @@ func TestStatusShowsMembersTasksLagAndState(t *testing.T) {
 	stopFirst := r.keepRunning(first)
 	kafkatest.WaitFor(t, "a commit", func() bool { return first.Stats().Processed == 1 })
 	stopSecond := r.keepRunning(r.appOf(engine.Config{ApplicationID: id, Workers: 1, Standbys: 1}, counting))
-	r.awaitStatus(id, `is running, with a lag of 0\..* 1 +(0_0 +0_1|0_1 +0_0) +http://127.0.0.1:1/first/`)
+	r.awaitStatus(id, `is running\. Its lag is 0\..* 1 +(0_0 +0_1|0_1 +0_0) +http://127.0.0.1:1/first/`)
 	r.awaitStatus(id, in+` +0 +0_0 +\S+ +1 +1 +0 +1970-01-01T00:01:00Z\n.*\ncounts +2 +2 +[1-9][\d.]* B\n$`)
 
 	stopFirst()
 	stopSecond()
 	r.write(in, 0, pair("a", "y"), pair("a", "z"))
-	r.awaitStatus(id, `is stopped, with a lag of 2\.\n\nINPUT[^\n]*\n`+in+` +0 +- +- +1 +3 +2 `)
+	r.awaitStatus(id, `is stopped\. Its lag is 2\.\n\nINPUT[^\n]*\n`+in+` +0 +- +- +1 +3 +2 `)
 	var parsed status.Status
 	r.check(json.Unmarshal([]byte(r.freshet(0, "status", id, "-json")), &parsed))
-	if got := fmt.Sprintln(parsed.State, parsed.Lag, parsed.Inputs[0].End, parsed.Stores[0].Name); got != "stopped 2 3 counts\n" {
+	if got := fmt.Sprintln(parsed.State, *parsed.Lag, parsed.Inputs[0].End, parsed.Stores[0].Name); got != "stopped 2 3 counts\n" {
 		t.Errorf("the JSON has %s", got)
 	}
+
+	r.freshet(0, "reset", id, "-to", "1h", "-confirm")
+	r.awaitStatus(id, "Its lag is unknown")
 }
 
 func TestStatusCountsTheLagOfPartitionsThatWereEmptyWhenTheApplicationStopped(t *testing.T) {
@@ -94,5 +97,5 @@ func TestStatusCountsTheLagOfPartitionsThatWereEmptyWhenTheApplicationStopped(t 
 	})
 	r.check(app.RunToEnd(r.ctx, engine.End{}))
 	r.write(in, 1, pair("b", "x"))
-	r.awaitStatus(id, `is statically allocated, with a lag of 1\..*sequence-2 [^\n]*has never started.*`+in+` +1 +- +sequence-2 +- +1 +1 `)
+	r.awaitStatus(id, `is static\. Its lag is 1\..*sequence-2 [^\n]*has never started.*`+in+` +1 +- +sequence-2 +- +1 +1 `)
 }

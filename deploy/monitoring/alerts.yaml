@@ -38,14 +38,14 @@ groups:
       # A series begins with its first drops, which increase() alone would miss.
       - alert: FreshetLosingRecords
         expr: >
-          sum by (application, operator, reason, topic) (
+          sum by (application, operator, site, reason, topic) (
             increase(freshet_operator_records_dropped_total{kept="false", reason=~"late|future|no-key|skipped|dead-letter"}[15m]) > 0
             or freshet_operator_records_dropped_total{kept="false", reason=~"late|future|no-key|skipped|dead-letter"}
               unless freshet_operator_records_dropped_total offset 15m
           )
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.operator }} drops records of {{ $labels.topic }} as {{ $labels.reason }}"
+          summary: "{{ $labels.operator }} at {{ $labels.site }} drops records of {{ $labels.topic }} as {{ $labels.reason }}"
 
       - alert: FreshetKeysMisplaced
         expr: freshet_keys_misplaced_total > 0

@@ -144,6 +144,7 @@ func (fd *feed) onResponse(block *kmsg.FetchResponseTopicPartition, asOf int64, 
 		fd.warnTimer = warnTimer{}
 		fd.failing.End()
 	}
+	fd.noteTransaction(&fetched.Fetched)
 	fd.adapt(&fetched, feedBytes)
 	fd.afterFetch(&fetched.Fetched)
 	fd.next, fd.epoch = fetched.Next, fetched.Epoch

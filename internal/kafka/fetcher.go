@@ -78,8 +78,8 @@ type feed struct {
 	current   completedFetch
 	decodeErr error
 
-	// failing lasts while its requests fail.
-	failing stall.Wait
+	// failing lasts while its requests fail, and blocked while an open transaction hides the records that come next.
+	failing, blocked stall.Wait
 
 	// Owned by the request in flight, if there is one.
 	cursor
@@ -97,7 +97,7 @@ func (f *fetcher) Open(tp wire.TopicPartition, from wire.Offset, wake chan<- str
 func (f *fetcher) Close() {
 	f.mu.Lock()
 	for fd := range f.feeds {
-		fd.failing.End()
+		fd.endWaits()
 	}
 	clear(f.feeds)
 	f.mu.Unlock()
@@ -179,7 +179,7 @@ func (fd *feed) fail(err error) {
 	fd.fetcher.mu.Lock()
 	defer fd.fetcher.mu.Unlock()
 	fd.err = err
-	fd.failing.End()
+	fd.endWaits()
 	signal(fd.wake)
 }
 
@@ -218,7 +218,7 @@ func (fd *feed) Close() {
 	fd.fetcher.mu.Lock()
 	defer fd.fetcher.mu.Unlock()
 	delete(fd.fetcher.feeds, fd)
-	fd.failing.End()
+	fd.endWaits()
 }
 
 // MaxPollRecords is a number of records to Take that stays in the CPU cache.

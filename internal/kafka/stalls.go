@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/freshet-go/freshet/internal/stall"
+	"github.com/freshet-go/freshet/internal/wire"
 )
 
 // errOtherMembers marks a group that this client can join only once its members have been replaced.
@@ -82,4 +83,24 @@ func (fd *feed) noteFailure(err error) {
 	if _, isOpen := f.feeds[fd]; isOpen { // nothing would end the wait of a closed one
 		f.client.noteFailure(&fd.failing, fd.askedAt, "reading "+fd.tp.String(), err)
 	}
+}
+
+// noteTransaction comes before the feed moves on to a fetch's end.
+func (fd *feed) noteTransaction(fetched *wire.Fetched) {
+	if fetched.Next > fd.next || fetched.Next < fetched.Stable || fetched.Stable >= fetched.High {
+		fd.blocked.End()
+		return
+	}
+	f := fd.fetcher
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if _, isOpen := f.feeds[fd]; isOpen {
+		fd.blocked.Note(f.client.pool.stalls, stall.Kafka, time.Now(),
+			fmt.Sprintf("%v cannot be read past offset %d until its producer's open transaction ends or times out", fd.tp, fetched.Stable))
+	}
+}
+
+func (fd *feed) endWaits() {
+	fd.failing.End()
+	fd.blocked.End()
 }

@@ -1,4 +1,4 @@
-package otel_test
+package freshetotel_test
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/freshet-go/freshet/consumed"
-	"github.com/freshet-go/freshet/plugin/otel"
+	freshetotel "github.com/freshet-go/freshet/plugin/otel"
 	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
 	"github.com/freshet-go/freshet/stream"
@@ -25,7 +25,7 @@ func ExampleNewTracer() {
 	}
 
 	b := stream.NewBuilder()
-	b.SetTracer(otel.NewTracer(provider))
+	b.SetTracer(freshetotel.NewTracer(provider))
 	b.Stream("positions", consumed.With(serde.String(), serde.String())).
 		MapValuesConcurrently(geocode, 200, 5*time.Second).
 		To("places")

@@ -1,8 +1,8 @@
-// Package otel continues W3C trace context through a topology, with OpenTelemetry.
+// Package freshetotel continues W3C trace context through a topology, with OpenTelemetry.
 //
 // Each record that a task reads gets a consumer span, the child of the one that its traceparent
 // header names. Callbacks find that span in their context, and the record's results name it in theirs.
-package otel
+package freshetotel
 
 import (
 	"context"

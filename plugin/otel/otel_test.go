@@ -1,4 +1,4 @@
-package otel_test
+package freshetotel_test
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/freshet-go/freshet/consumed"
-	"github.com/freshet-go/freshet/plugin/otel"
+	freshetotel "github.com/freshet-go/freshet/plugin/otel"
 	"github.com/freshet-go/freshet/processor"
 	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
@@ -42,7 +42,7 @@ type rig struct {
 func start(t *testing.T, policy processor.ErrorPolicy, define func(texts)) *rig {
 	spans := tracetest.NewSpanRecorder()
 	b := stream.NewBuilder()
-	b.SetTracer(otel.NewTracer(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))))
+	b.SetTracer(freshetotel.NewTracer(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans))))
 	b.SetErrorPolicy(policy)
 	define(b.Stream("in", consumed.With(text, text)))
 	topology, err := b.Build()
@@ -186,7 +186,7 @@ func TestAHeldRecordStaysInItsOwnTrace(t *testing.T) {
 
 func TestBuildRefusesANilProvider(t *testing.T) {
 	b := stream.NewBuilder()
-	b.SetTracer(otel.NewTracer(nil))
+	b.SetTracer(freshetotel.NewTracer(nil))
 	b.Stream("in", consumed.With(text, text)).To("out")
 	if _, err := b.Build(); err == nil || !strings.Contains(err.Error(), "the tracer is nil") {
 		t.Errorf("got %v", err)

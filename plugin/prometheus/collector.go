@@ -78,13 +78,13 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// collectDrops adds up the operators that one line has made, as they have the same label.
+// collectDrops adds up the operators that one line has made, as they have the same labels.
 func (c *collector) collectDrops(s scrape, operators []engine.OperatorStats) {
-	sums := map[[5]string]int64{}
+	sums := map[[6]string]int64{}
 	for _, operator := range operators {
-		label := strings.ToValidUTF8(operator.Label, "?") // it has a file's name
+		name, site := strings.TrimSpace(operator.Kind+" "+operator.Name), strings.ToValidUTF8(operator.Site, "?")
 		for _, drops := range operator.Drops {
-			sums[[5]string{label, string(drops.Reason), strconv.FormatBool(drops.Kept), drops.Topic, strconv.Itoa(int(drops.Partition))}] += drops.Records
+			sums[[6]string{name, site, string(drops.Reason), strconv.FormatBool(drops.Kept), drops.Topic, strconv.Itoa(int(drops.Partition))}] += drops.Records
 		}
 	}
 	for labels, count := range sums {

@@ -45,8 +45,8 @@ func busy() engine.Stats {
 		Commits: engine.Latency{Count: 5, Total: 1500 * time.Millisecond, Buckets: []engine.Bucket{{UpTo: 10 * time.Millisecond, Count: 3}}},
 		Stalls:  []engine.Stall{{Cause: engine.StallQuota}},
 		Operators: []engine.OperatorStats{
-			{Label: "Count", Drops: []engine.DropStats{{Reason: record.DropLate, Topic: "in", Partition: 1, Records: 12}}},
-			{Label: "Count", Drops: []engine.DropStats{{Reason: record.DropLate, Topic: "in", Partition: 1, Records: 8}}},
+			{Kind: "Count", Name: "n", Site: "a.go:1", Drops: []engine.DropStats{{Reason: record.DropLate, Topic: "in", Partition: 1, Records: 12}}},
+			{Kind: "Count", Name: "n", Site: "a.go:1", Drops: []engine.DropStats{{Reason: record.DropLate, Topic: "in", Partition: 1, Records: 8}}},
 		},
 		Restores: []engine.RestoreProgress{{Store: "s", Partition: 2, From: 100, Next: 130, End: 200}},
 		Tasks: []engine.TaskStats{
@@ -94,7 +94,7 @@ input_event_timestamp_seconds{partition=1,subtopology=0,topic=in} 22.5
 input_lag_offsets{partition=1,subtopology=0,topic=in} 21
 input_lag_offsets{partition=2,subtopology=0,topic=in} 23
 keys_misplaced_total 14
-operator_records_dropped_total{kept=false,operator=Count,partition=1,reason=late,topic=in} 20
+operator_records_dropped_total{kept=false,operator=Count n,partition=1,reason=late,site=a.go:1,topic=in} 20
 rebalances_total 18
 records_dropped_total{reason=dead-letter} 0
 records_dropped_total{reason=duplicate} 0

@@ -19,13 +19,13 @@ func describe(application string) (m metrics) {
 		return desc
 	}
 	m.state = add("state", "1 for the state that the instance is in, and 0 for the others.", "state")
-	m.stalled = add("stalled", "1 while this cause has kept work from advancing for 8 seconds or more, and otherwise 0.", "cause")
+	m.stalled = add("stalled", "1 while this cause has held work up for several seconds, and otherwise 0.", "cause")
 	m.processed = add("records_processed_total", "Records that went through without failing, repartition topics included.")
 	m.written = add("records_written_total", "Records that sinks wrote, repartition topics included.")
 	m.retried = add("records_retried_total", "Records sent to a retry topic.")
 	m.dropped = add("records_dropped_total", "Records that went no further.", "reason")
 	m.operatorDropped = add("operator_records_dropped_total", "The same records, by where they were dropped. Kept ones went on to Late or Future.",
-		"operator", "reason", "kept", "topic", "partition")
+		"operator", "site", "reason", "kept", "topic", "partition")
 	m.misplaced = add("keys_misplaced_total", "Sampled keys that were not on the partition expected.")
 	m.warnings = add("warnings", "Mistakes found in the input: misplaced keys and event time held back.")
 

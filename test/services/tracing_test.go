@@ -21,7 +21,7 @@ import (
 	"github.com/freshet-go/freshet/consumed"
 	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/internal/kafka/kafkatest"
-	"github.com/freshet-go/freshet/plugin/otel"
+	freshetotel "github.com/freshet-go/freshet/plugin/otel"
 	"github.com/freshet-go/freshet/record"
 	"github.com/freshet-go/freshet/serde"
 	"github.com/freshet-go/freshet/stream"
@@ -74,7 +74,7 @@ func TestATraceCrossesARepartitionAndReachesAnHTTPCall(t *testing.T) {
 	r.check(in.Write(t.Context(), input...))
 
 	b := stream.NewBuilder()
-	b.SetTracer(otel.NewTracer(provider))
+	b.SetTracer(freshetotel.NewTracer(provider))
 	b.Stream(in.Name(), consumed.With(serde.String(), serde.String())).
 		SelectKey(func(_, value string) string { return "customer-" + value[:1] }).
 		Repartition("customers").

@@ -72,7 +72,7 @@ func (r *run) replay(f fault) bool {
 		if f.Target%2 == 0 {
 			return app.Reset(ctx)
 		}
-		return app.Replay(ctx, time.UnixMilli(epoch).AddDate(-10, 0, 0))
+		return app.ResetTo(ctx, time.UnixMilli(epoch).AddDate(-10, 0, 0))
 	})
 	r.readOutput()
 	for _, c := range r.checkers {

@@ -99,7 +99,7 @@ func TestAStartingPointIsOnlyForASourceThatIsNew(t *testing.T) {
 func TestAStartTimeInTheFutureIsRefused(t *testing.T) {
 	r := newRig(t, 1)
 	r.refuses(r.finalsFrom(asTexts.WithStartTime(time.Now().Add(time.Hour)), asItIs), "in the future")
-	r.mentions(fmt.Sprint(r.app(r.counting("counts")).Replay(r.ctx, time.Time{})), "between 1970 and now")
+	r.mentions(fmt.Sprint(r.app(r.counting("counts")).ResetTo(r.ctx, time.Time{})), "between 1970 and now")
 }
 
 func TestAReplayReadsStreamsFromItsTimeAndTablesWhole(t *testing.T) {
@@ -115,7 +115,7 @@ func TestAReplayReadsStreamsFromItsTimeAndTablesWhole(t *testing.T) {
 	r.check(r.writeTo("rows", eachKey(keys, "row", 0)))
 	r.write(twiceAMinute(0, 3)...)
 	r.finish(version("first "))
-	r.check(r.app(version("")).Replay(r.ctx, at(90)))
+	r.check(r.app(version("")).ResetTo(r.ctx, at(90)))
 	r.finish(version(""))
 	got := r.output()
 	maps.DeleteFunc(got, func(key string, _ []string) bool { return strings.HasPrefix(key, "first ") })
@@ -129,7 +129,7 @@ func TestAReplayFromBeforeTheLogsStartEmitsNoWindowThatRetentionHasCut(t *testin
 	r := newRig(t, 1)
 	r.write(twiceAMinute(0, 3)...)
 	r.check(r.admin.Purge(r.ctx, wire.TopicPartition{Topic: r.topic("in")}, 3*keys))
-	r.check(r.app(r.finals("counts")).Replay(r.ctx, at(0)))
+	r.check(r.app(r.finals("counts")).ResetTo(r.ctx, at(0)))
 	r.finish(r.finals("counts"))
 	r.wantOutput(forEachKey(keys, map[string][]string{"/120": {"2"}}))
 }
@@ -148,7 +148,7 @@ func TestAReplayOverAGrowthFindsEachKeyWhole(t *testing.T) {
 		r.grow("rows", partitions)
 		r.write(eachKey(keys, "v", 20)...)
 	}
-	r.check(r.app(joining).Replay(r.ctx, at(0)))
+	r.check(r.app(joining).ResetTo(r.ctx, at(0)))
 	r.run(joining)
 	r.check(r.app(joining).Rescale(r.ctx))
 	r.write(eachKey(keys, "v", 30)...)
@@ -161,7 +161,7 @@ func TestAReplayOutlastsADropAtItsStart(t *testing.T) {
 	r.write(twiceAMinute(0, 3)...)
 	r.check(r.admin.Create(r.ctx, kafka.TopicSpec{Name: r.internal("unlisted-changelog"), Partitions: 1}))
 	dropping := declaring(r.finals("counts"), func(b *stream.Builder) { b.DropStore("unlisted") })
-	r.check(r.app(dropping).Replay(r.ctx, at(120)))
+	r.check(r.app(dropping).ResetTo(r.ctx, at(120)))
 	r.finish(dropping)
 	r.wantOutput(forEachKey(keys, map[string][]string{"/120": {"2"}}))
 }

@@ -91,3 +91,12 @@ func (cs *Causes) Sorted() []*Cause {
 		return cmp.Or(cmp.Compare(b.Waiting, a.Waiting), cmp.Compare(b.Replayed, a.Replayed), cmp.Compare(a.ID, b.ID))
 	})
 }
+
+// Identity is the same for the letters of one input record, as two applications or an at-least-once one can each write several.
+type Identity [16]byte
+
+// IdentityOf reports false for a held result, which has none.
+func IdentityOf(l *policy.Letter) (id Identity, ok bool) {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%v %d %q %q", l.Source, l.Original.Time, l.Original.Key, l.Original.Value))
+	return Identity(sum[:]), l.Source.Topic != ""
+}

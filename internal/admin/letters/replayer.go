@@ -2,76 +2,12 @@ package letters
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/freshet-go/freshet/cluster"
-	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/core/policy"
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/wire"
-	"github.com/freshet-go/freshet/partitioner"
 )
-
-// Router says where letters go back to.
-type Router struct {
-	Client *kafka.Client
-	// To, if set, takes all of them, each on its key's partition by murmur2.
-	To     string
-	topics map[string]wire.TopicInfo
-}
-
-// Route returns a letter's partition, or why the letter cannot go there.
-func (r *Router) Route(ctx context.Context, l *policy.Letter) (wire.TopicPartition, error) {
-	tp := wire.TopicPartition{Topic: l.Source.Topic, Partition: l.Source.Partition}
-	if r.To != "" {
-		tp.Topic = r.To
-	}
-	if tp.Topic == "" {
-		return tp, errors.New("it is a result that an operator had held, and so came from no topic: name one with -to, or leave it out with -cause")
-	}
-	info, err := r.describe(ctx, tp.Topic)
-	if err != nil {
-		return tp, err
-	}
-	if r.To != "" {
-		placer := codec.KeyPlacer{Placement: partitioner.ByMurmur2(), Spread: uint32(max(l.Source.Partition, 0))}
-		if tp.Partition, err = placer.Place(l.Original.Key, info.Partitions); err != nil {
-			return tp, err
-		}
-	}
-	switch {
-	case tp.Partition < 0 || tp.Partition >= info.Partitions:
-		return tp, fmt.Errorf("topic %q has no partition %d", tp.Topic, tp.Partition)
-	case !info.Accepts(l.Original.Time, time.Now().UnixMilli()):
-		return tp, fmt.Errorf("topic %q refuses its timestamp, %d ms: widen the topic's limits on timestamps", tp.Topic, l.Original.Time)
-	case info.Compacted && l.Original.Key == nil:
-		return tp, fmt.Errorf("topic %q is compacted, so it refuses a record with no key", tp.Topic)
-	}
-	return tp, nil
-}
-
-func (r *Router) describe(ctx context.Context, topic string) (wire.TopicInfo, error) {
-	if info, known := r.topics[topic]; known {
-		return info, nil
-	}
-	if err := codec.CheckName("topic name", topic); err != nil {
-		return wire.TopicInfo{}, err
-	}
-	described, err := r.Client.Describe(ctx, topic)
-	if errors.Is(err, cluster.ErrUnknownTopic) {
-		err = fmt.Errorf("%w: create it, or name another with -to", err)
-	}
-	if err != nil {
-		return wire.TopicInfo{}, err
-	}
-	if r.topics == nil {
-		r.topics = map[string]wire.TopicInfo{}
-	}
-	r.topics[topic] = described.TopicInfo
-	return described.TopicInfo, nil
-}
 
 // Replayer writes letters back, each in one transaction with the entry that says so.
 type Replayer struct {
@@ -112,6 +48,11 @@ func (r *Replayer) Send(ctx context.Context, l *policy.Letter, to wire.TopicPart
 	if err := r.producer.Send(ctx, []wire.Batch{{TopicPartition: to, Records: []wire.Record{l.Original}}}); err != nil {
 		return err
 	}
+	return r.Mark(ctx, partition, offset)
+}
+
+// Mark has a letter count as replayed.
+func (r *Replayer) Mark(ctx context.Context, partition int32, offset int64) error {
 	if r.letters == 0 {
 		r.began = time.Now()
 	}

@@ -88,7 +88,7 @@ func (s *Status) readSeats(ctx context.Context, client *kafka.Client, inputs map
 	if err != nil || deployment == nil {
 		return err
 	}
-	s.State = "statically allocated"
+	s.State = "static"
 	name := func(sequence int) string { return fmt.Sprint("sequence-", sequence) }
 	for _, seat := range deployment.Seats {
 		member := Member{Name: name(seat.Sequence), QueryURL: seat.Address, Note: "has never started"}

@@ -23,9 +23,10 @@ import (
 // Status is an application at one time.
 type Status struct {
 	Application string `json:"application"`
-	// State is "running", "rebalancing", "stopped" or "statically allocated".
-	State   string   `json:"state"`
-	Lag     int64    `json:"lag"`
+	// State is "running", "rebalancing", "stopped" or "static".
+	State string `json:"state"`
+	// Lag is nil if nothing says which topics it reads.
+	Lag     *int64   `json:"lag,omitempty"`
 	Members []Member `json:"members"`
 	// Inputs are in the order of their lags, the greatest first.
 	Inputs []Input `json:"inputs"`
@@ -118,7 +119,8 @@ func (s *Status) readInputs(ctx context.Context, client *kafka.Client, inputs ma
 			}
 		}
 		in.Lag = max(log.High-next, 0)
-		s.Lag += in.Lag
+		s.Lag = cmp.Or(s.Lag, new(int64))
+		*s.Lag += in.Lag
 		s.Inputs = append(s.Inputs, in)
 	}
 	slices.SortFunc(s.Inputs, func(a, b Input) int {

@@ -107,7 +107,7 @@ func effectsOf(g *graph.Graph, source *graph.Node, created map[string]bool) (e e
 
 func movedBackReason(tp wire.TopicPartition, offset, position int64, store string) string {
 	return fmt.Sprintf("the group's offset in partition %d has been moved back to %d, but store %q has taken in the records up to %d, and would count them twice: "+
-		"to process them again, use App.Replay or freshet reset -to; to go on, delete the group's offsets", tp.Partition, offset, store, position)
+		"to process them again, use App.ResetTo or freshet reset -to; to go on, delete the group's offsets", tp.Partition, offset, store, position)
 }
 
 // checkOffsets refuses offsets that have been moved back behind the state, and lets those stand that would count nothing twice.
@@ -143,7 +143,7 @@ func (u *Upgrade) judgeOffset(tp wire.TopicPartition, standing standing, positio
 	case standing == missing && isInput && e.fillsNew && e.doubled+e.doubtful == "":
 		return Keep, "the group has no offsets, and a new store follows, so it is read from its beginning"
 	case standing == missing:
-		return Warn, "the group's offsets are gone, so it is read from where the state has come to: to process it again, use App.Replay or freshet reset"
+		return Warn, "the group's offsets are gone, so it is read from where the state has come to: to process it again, use App.ResetTo or freshet reset"
 	case !u.extent(tp).Holds(position):
 		return Keep, "it no longer holds the position that the state has come to, so it is read from the group's offsets"
 	case e.doubled != "":

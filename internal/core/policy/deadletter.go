@@ -86,10 +86,23 @@ func OpenLetter(raw wire.Record) (Letter, bool) {
 			raw.Time, raw.Headers = own, raw.Headers[:len(raw.Headers)-1]
 		}
 	}
-	original, _ := Unwrap(&raw)
-	original.Headers = slices.DeleteFunc(original.Headers, func(h record.Header) bool { return strings.HasPrefix(h.Key, letterPrefix) })
-	letter.Original = *original
+	raw.Headers = before(raw.Headers, letterPrefix+"exception")
+	if FirstSource(Source{}, raw.Headers) == letter.Source && letter.Source.Topic != "" { // otherwise such headers are the record's own
+		unwrapped, _ := Unwrap(&raw)
+		raw.Time, raw.Headers = unwrapped.Time, before(raw.Headers, topicHeader)
+	}
+	letter.Original = raw
 	return letter, true
+}
+
+// before returns the headers that precede the last one with a key, or all if there is none.
+func before(headers record.Headers, key string) record.Headers {
+	for i, header := range slices.Backward(headers) {
+		if header.Key == key {
+			return headers[:i]
+		}
+	}
+	return headers
 }
 
 func innermost(err error) error {

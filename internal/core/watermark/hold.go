@@ -10,6 +10,8 @@ const (
 	silentAfter = 2000
 	// markerLasts is how long a marker that says "live" is believed.
 	markerLasts = 3000
+	// allSilentAfter is when a job counts as having no input at all. Its last windows then wait, as those of any idle job do.
+	allSilentAfter = 30_000
 )
 
 // Hold is what keeps a clock from going further: an input's slowest writer, or a buffer in the task.
@@ -49,7 +51,9 @@ func (b *Buffer) liveUntil() int64 {
 		}
 	}
 	for _, in := range b.Clock.Upstream.Inputs {
-		until = max(until, in.LiveUntil)
+		if in.Buffered != timing.Never {
+			until = max(until, in.LiveUntil)
+		}
 	}
 	return until
 }
@@ -91,10 +95,13 @@ func (c *Clock) Read(due int64) Reading {
 	if r.Reach > r.Time {
 		r.Hold = c.Upstream.hold()
 	}
-	// Where all the input has fallen silent together, nothing is kept waiting.
+	now, busyAt := *c.clocks.WallTime, c.Upstream.Watermark().BusyAt
 	getsRecords := c.lastRecord > max(r.liveUntil, c.startedAt)
-	keptWaiting := due > r.Time && (due <= others || due <= r.Reach && getsRecords)
-	now := *c.clocks.WallTime
+	if getsRecords {
+		busyAt = max(busyAt, c.lastRecord)
+	}
+	isDue := due > r.Time && (due <= others || due <= r.Reach && getsRecords)
+	keptWaiting := isDue && now-busyAt < allSilentAfter
 	if !keptWaiting || now < r.liveUntil {
 		c.stuckSince = timing.Never
 		return r

@@ -112,7 +112,8 @@ func (p *Publisher) Publish() (trailing []wire.Batch, err error) {
 	if !p.due(m) {
 		return nil, nil
 	}
-	m.live = m.sent < p.upstream.hold().liveUntil
+	hold := p.upstream.hold()
+	m.live = m.sent < hold.liveUntil || hold == Hold{} && m.buffered == timing.Never
 	rec := m.record()
 	p.last = m
 	p.forced = false

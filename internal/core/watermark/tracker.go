@@ -31,6 +31,8 @@ type Tracker struct {
 	// runStart is the offset before which a marker's "finished" is of an earlier run.
 	runStart int64
 	high     int64
+	// busyAt is as in Watermark.
+	busyAt int64
 }
 
 // writer is one upstream task's last marker.
@@ -73,6 +75,9 @@ func (t *Tracker) OnMarker(raw *wire.Record, streamTime int64) error {
 		return nil // it is from a time when the input had other partitions
 	}
 	t.high = max(t.high, m.time)
+	if !m.idle || m.live && m.buffered != timing.Never {
+		t.busyAt = m.sent
+	}
 	m.finished = m.finished && raw.Offset >= t.runStart
 	t.writers[m.writer].take(m, max(t.high, streamTime))
 	return nil
@@ -101,7 +106,7 @@ func (w *writer) take(m marker, reached int64) {
 
 // Watermark implements Writers.
 func (t *Tracker) Watermark() Watermark {
-	sum := Watermark{Low: timing.Never, High: t.high, Buffered: timing.Never, CaughtUp: timing.Never, Finished: true}
+	sum := Watermark{Low: timing.Never, High: t.high, Buffered: timing.Never, CaughtUp: timing.Never, Finished: true, BusyAt: t.busyAt}
 	for i := range t.writers {
 		m := &t.writers[i].marker
 		sum.Buffered = min(sum.Buffered, m.buffered)

@@ -21,6 +21,8 @@ type Watermark struct {
 	// Slowest is the writer that sets Low, and LiveUntil the wall time until which it can be expected to move by itself.
 	Slowest   int32
 	LiveUntil int64
+	// BusyAt is the last wall time at which some writer was sending records, or filling a buffer.
+	BusyAt int64
 }
 
 // Unlimited is the watermark of an input that is not a repartition topic, before its first fetch.
@@ -61,6 +63,7 @@ func (u *Upstream) Watermark() Watermark {
 	for _, in := range u.Inputs {
 		sum.Low = min(sum.Low, in.Low)
 		sum.High = max(sum.High, in.High)
+		sum.BusyAt = max(sum.BusyAt, in.BusyAt)
 		sum.Buffered = min(sum.Buffered, in.Buffered)
 		sum.CaughtUp = min(sum.CaughtUp, in.CaughtUp)
 		sum.Finished = sum.Finished && in.Finished

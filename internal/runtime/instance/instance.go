@@ -131,7 +131,7 @@ type Instance struct {
 func New(cfg Config) *Instance {
 	in := &Instance{
 		Config: cfg, stores: storage.NewStores(cfg.Disk), changed: make(chan struct{}, 1),
-		restorer:  &restore.Restorer{Admin: cfg.Kafka, Disk: cfg.Disk, Logger: cfg.Logger, Stalls: cfg.Stalls, RunBytes: int(cfg.FetchBytes * 3 / 8)},
+		restorer:  &restore.Restorer{Admin: cfg.Kafka, Disk: cfg.Disk, Logger: cfg.Logger, RunBytes: int(cfg.FetchBytes * 3 / 8)},
 		purgeable: map[wire.TopicPartition]int64{}, lastUsed: map[int]time.Time{},
 	}
 	in.Task.Boards = cfg.Plan.Boards(in.ends())

@@ -140,7 +140,9 @@ func (w *Worker) commitFailed(h *hosted, err error) error {
 	case w.Task.Context.Err() != nil:
 		return errInterrupted
 	case outage.Passing(err):
-		return w.waitOut(h, err)
+		err = w.waitOut(h, err)
+		w.outages[h.Plan.ID].inCommit = true
+		return err
 	case errors.Is(err, task.ErrReplay):
 		return fmt.Errorf("%w: %w", errGoBack, err)
 	}
@@ -159,6 +161,7 @@ func (w *Worker) makeDurable(ctx context.Context, all *task.Commit, committing [
 	for _, h := range committing {
 		h.task.Committed(ends)
 		h.sent = false
+		w.onCommitted(h)
 	}
 	w.firstSent = time.Time{}
 	w.readPace()

@@ -58,8 +58,10 @@ type hosted struct {
 	task   *task.Task
 	// opened is the task, for other goroutines.
 	opened atomic.Pointer[task.Task]
-	caller *caller
-	inputs []input
+	// lastTurn is when a record last had its turn while others waited for their concurrent calls.
+	lastTurn atomic.Pointer[time.Time]
+	caller   *caller
+	inputs   []input
 	// spool is set while some of the task's output is in a file.
 	spool *spool
 	// described is when the task was last told of its topics.

@@ -14,6 +14,8 @@ type serviceWait struct {
 	// job is the context of the job that met the outage, whose end ends the wait.
 	job    context.Context
 	detach func() bool
+	// inCommit is whether a commit has met the outage. Doing the records again then says nothing of its end.
+	inCommit bool
 }
 
 func (w *Worker) noteOutage(h *hosted, cause error) {
@@ -27,8 +29,26 @@ func (w *Worker) noteOutage(h *hosted, cause error) {
 	} else {
 		wait.detach()
 	}
+	wait.inCommit = false
 	wait.Note(w.Stalls, stall.Service, time.Now(), fmt.Sprintf("the task that reads %v waits for a service: %v", h.Plan.Inputs[0], cause))
 	wait.detach = context.AfterFunc(h.wanted, wait.End)
+}
+
+// onStep follows a step that has not failed.
+func (w *Worker) onStep(h *hosted, worked bool) {
+	if worked && h.task.HasQueued() {
+		h.lastTurn.Store(new(time.Now()))
+	}
+	if wait := w.outages[h.Plan.ID]; wait != nil && !wait.inCommit && (worked || h.isCaughtUp()) {
+		w.endOutage(h)
+	}
+}
+
+// onCommitted follows a commit of the task's.
+func (w *Worker) onCommitted(h *hosted) {
+	if wait := w.outages[h.Plan.ID]; wait != nil && wait.inCommit && !w.paused(h) {
+		w.endOutage(h)
+	}
 }
 
 func (w *Worker) endOutage(h *hosted) {
@@ -54,13 +74,13 @@ func (w *Worker) watchLongStep(step *longStep) {
 	step.wait.Note(w.Stalls, stall.Callback, step.began, message)
 }
 
-// oldest is a stall.Probe for concurrent calls, as no record has its turn before an earlier one's call has returned.
+// oldest is a stall.Probe for concurrent calls. A slow one is no stall while its task's earlier records still have their turns.
 func (r *runningCalls) oldest() stall.Stall {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var oldest *runningCall
 	for call := range r.all {
-		if oldest == nil || call.began.Before(oldest.began) {
+		if oldest == nil || call.holdsUpSince().Before(oldest.holdsUpSince()) {
 			oldest = call
 		}
 	}
@@ -68,5 +88,12 @@ func (r *runningCalls) oldest() stall.Stall {
 		return stall.Stall{}
 	}
 	message := fmt.Sprintf("a call of MapValuesConcurrently has not returned, in the task that reads %v", oldest.hosted.Plan.Inputs[0])
-	return stall.Stall{Cause: stall.Callback, For: time.Since(oldest.began), Message: message}
+	return stall.Stall{Cause: stall.Callback, For: time.Since(oldest.holdsUpSince()), Message: message}
+}
+
+func (c *runningCall) holdsUpSince() time.Time {
+	if turn := c.hosted.lastTurn.Load(); turn != nil && turn.After(c.began) {
+		return *turn
+	}
+	return c.began
 }

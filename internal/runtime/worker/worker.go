@@ -236,9 +236,7 @@ func (w *Worker) step(ctx context.Context, h *hosted) (worked bool, err error) {
 	if err != nil {
 		return false, w.processFailed(ctx, h, err)
 	}
-	if len(w.outages) > 0 && (worked || h.isCaughtUp()) {
-		w.endOutage(h)
-	}
+	w.onStep(h, worked)
 	w.backlog = w.backlog || behind && worked
 	w.commitNow = w.commitNow || h.task.CommitIsDue()
 	return worked, w.handOver(ctx, h)

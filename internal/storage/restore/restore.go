@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/freshet-go/freshet/internal/kafka"
-	"github.com/freshet-go/freshet/internal/stall"
 	"github.com/freshet-go/freshet/internal/storage"
 	"github.com/freshet-go/freshet/internal/wire"
 )
@@ -51,7 +50,6 @@ type Restorer struct {
 	// Disk keeps the times at which stores were last known to be current.
 	Disk   storage.Backend
 	Logger *slog.Logger
-	Stalls *stall.Monitor
 	// Report is called as CatchUp starts, advances and ends.
 	Report func(Progress)
 	// RunBytes bounds the records buffered to make large writes. All readers share it.
@@ -77,7 +75,7 @@ func (r *Restorer) CatchUp(ctx context.Context, s Store) error {
 func (r *Restorer) Follow(ctx context.Context, s Store, lag func(int64)) error {
 	return r.replay(ctx, s, func(ctx context.Context, s Store, at Progress) error {
 		return r.read(ctx, s, at, func(fetched wire.Fetched, _ int) (bool, error) {
-			if fetched.Next >= fetched.Stable {
+			if fetched.Next >= fetched.High { // a transaction that is open here may be committed already
 				r.Copies.noteWhole(s, time.UnixMilli(fetched.AsOf))
 			}
 			lag(max(fetched.Stable-fetched.Next, 0))
@@ -139,8 +137,6 @@ func (r *Restorer) readToEnd(ctx context.Context, s Store, at Progress) error {
 	if at.Next >= at.End {
 		return s.Shard.Apply(at.Partition, nil, storage.Checkpoint{Next: at.Next, Epoch: at.epoch, Topic: s.TopicID})
 	}
-	var blocked stall.Wait
-	defer blocked.End()
 	err := r.read(ctx, s, at, func(fetched wire.Fetched, records int) (bool, error) {
 		moved := fetched.Next > at.Next
 		at.Next = min(fetched.Next, at.End)
@@ -161,10 +157,7 @@ func (r *Restorer) readToEnd(ctx context.Context, s Store, at Progress) error {
 			}
 		}
 		if moved {
-			blocked.End()
 			r.Report(at)
-		} else if fetched.Next >= fetched.Stable {
-			blocked.Note(r.Stalls, stall.Kafka, time.Now(), fmt.Sprintf("the restore of store %q waits for an open transaction in %v to end or time out", s.Name, at.TopicPartition))
 		}
 		if time.Since(lastLogged) > logEvery {
 			lastLogged = time.Now()

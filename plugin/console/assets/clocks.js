@@ -1,10 +1,10 @@
 // Each operator's clock, which answers "why has this window not come out?"
 "use strict";
 
-function clockReason({ Time, Due, HeldBy, Reach }) {
+function clockReason({ Time, Due, HeldBy, Unheld }) {
   if (HeldBy) {
-    const waiting = Due !== null && Due <= Reach ? `A result is due at ${utc(Due)}, and waits. ` : "";
-    return `${waiting}The clock would be at ${utc(Reach)}, but is held back by ${HeldBy}.`;
+    const waiting = Due !== null && Due <= Unheld ? `A result is due at ${utc(Due)}, and waits. ` : "";
+    return `${waiting}The clock would be at ${utc(Unheld)}, but is held back by ${HeldBy}.`;
   }
   if (Time === null) return "No record has reached it yet.";
   if (Due === null) return "It holds no result back.";
@@ -13,12 +13,12 @@ function clockReason({ Time, Due, HeldBy, Reach }) {
 }
 
 function showClocks(stats) {
-  const mostRows = 200, keptWaiting = (clock) => Boolean(clock.HeldBy) && clock.Due !== null && clock.Due <= clock.Reach;
+  const mostRows = 200, keptWaiting = (clock) => Boolean(clock.HeldBy) && clock.Due !== null && clock.Due <= clock.Unheld;
   const clocks = stats.Operators.flatMap((op, index) => op.Clocks.map((clock) => ({ ...clock, op, index })));
   const shown = clocks.toSorted((a, b) => keptWaiting(b) - keptWaiting(a)).slice(0, mostRows);
   $("#clocks").hidden = clocks.length === 0;
   show($("#clocks tbody"), ...shown.map((clock) => html("tr", { "data-key": `${clock.index}/${clock.Partition}` },
-    html("th", { scope: "row", title: clock.op.Label }, `${clock.op.Kind} ${clock.op.Name}`),
+    html("th", { scope: "row", title: labelOf(clock.op) }, `${clock.op.Kind} ${clock.op.Name}`),
     html("td", { class: "number", "data-label": "Partition" }, String(clock.Partition)),
     html("td", { "data-label": "Clock (UTC)" }, clock.Time === null ? "–" : utc(clock.Time)),
     html("td", { class: `reason ${keptWaiting(clock) ? "held" : ""}` }, clockReason(clock)))));

@@ -6,7 +6,7 @@ const totalLag = (stats) => sum(activeTasks(stats).map((task) => task.Lag));
 const totalDrops = (stats) => sum(Object.values(stats.Dropped));
 
 // An end of a log that is older than this was not measured in time.
-const staleLagAge = 30000;
+const staleEndAge = 30000;
 const isCutOff = (stats) => stats.Stalls.some((stall) => stall.Cause === "kafka");
 
 const stallHeadings = {
@@ -79,8 +79,8 @@ function showTasks(stats) {
     stacked({ class: "topics", "data-label": "Input" }, topics), stacked({ class: "number", "data-label": "Lag" }, lags),
     stacked({ class: "number", "data-label": "Event-time delay" }, delays), restoreCell(restores));
   const delay = (input) => (input.EventTime === null ? "–" : html("span", { title: `event time ${utc(input.EventTime)} UTC` }, duration(input.Delay)));
-  const isStale = (input) => input.LagAge >= (isCutOff(stats) ? 5000 : staleLagAge);
-  const lag = (input) => (isStale(input) ? html("span", { class: "note" }, `${whole(input.Lag)} (${duration(input.LagAge)} ago)`) : whole(input.Lag));
+  const isStale = (input) => input.EndAge >= (isCutOff(stats) ? 5000 : staleEndAge);
+  const lag = (input) => (isStale(input) ? html("span", { class: "note" }, `${whole(input.Lag)} (${duration(input.EndAge)} ago)`) : whole(input.Lag));
 
   const isBehind = behindAmong(activeTasks(stats)), urgency = (task) => (isBehind(task) ? task.Lag : 0);
   const stateOf = (task) => {
@@ -136,7 +136,7 @@ function dropFact(op, index, reason, sites) {
     html("p", { class: "note" }, `${whole(Records)} from ${Topic} partition ${Partition}${Offset < 0 ? "" : `, last at offset ${Offset}`}`));
   if (worst.length > mostSites) where.push(html("p", { class: "note" }, `and from ${plural(worst.length - mostSites, "more partition")}`));
   const why = html("span", { class: "note" }, ` · ${dropReasons[reason] ?? ""}${sites[0].Kept ? ", and it was kept" : ""}`);
-  return filled(fact([reason, why, html("p", {}, op.Label), ...where], whole(sum(sites.map((site) => site.Records)))), { "data-key": `${index} ${reason}` }, []);
+  return filled(fact([reason, why, html("p", {}, labelOf(op)), ...where], whole(sum(sites.map((site) => site.Records)))), { "data-key": `${index} ${reason}` }, []);
 }
 
 function showCounts(stats) {

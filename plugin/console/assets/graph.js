@@ -90,7 +90,7 @@ class Graph {
     this.#buttons.forEach((button, i) => button.setAttribute("aria-pressed", i === this.#selected));
     $("#operator").classList.toggle("pinned", Boolean(op));
     if (!op) return;
-    show($("#operator"), html("b", {}, op.Label), ` ${sentenceOf(op)}`, ...[
+    show($("#operator"), html("b", {}, labelOf(op)), ` ${sentenceOf(op)}`, ...[
       op.Detail,
       op.Topic && `topic ${op.Topic}`,
       ...op.Stores.map((store) => `store ${store}`),

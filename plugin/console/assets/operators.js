@@ -63,3 +63,6 @@ function sentenceOf(op) {
   const plain = sentences[op.Kind.replace(/^Try/, "")] ?? "";
   return op.Kind.startsWith("Try") ? `${plain} An error goes to the error policy.` : plain;
 }
+
+// labelOf is what errors and logs call an operator.
+const labelOf = (op) => `${op.Kind}${op.Name && ` "${op.Name}"`} at ${op.Site}`;
