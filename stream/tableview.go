@@ -69,6 +69,8 @@ func (t *tableDef) emitLatest() *tableDef {
 	c.needKeySerde(t.schema)
 	if t.missesUpdates {
 		t.needOld() // which keeps the aggregates that it holds from being changed in place
+	} else {
+		t.ports.Conflated = true
 	}
 	next.name = c.b.deriveName("-latest", cmp.Or(t.name, "table"))
 	next.answersLookups, next.versioned = false, false

@@ -63,9 +63,9 @@ func (a *Agenda) move(e *Entry, to int64) {
 
 // mirror adds a key to the index or removes it, and returns its position. It needs no read, as the index holds what the store does.
 func (a *Agenda) mirror(at int64, key string, present bool) string {
-	entry := &Entry{key: storage.Position(at) + key, Value: nothing.Zero, Present: !present}
+	entry := &Entry{key: storage.Position(at) + key, Value: nothing.Zero, Present: !present, logged: !present}
 	entry.size = a.index.sizeOf(len(entry.key), 0)
-	a.index.change(entry).Present = present
+	a.index.mark(entry, present)
 	return entry.key
 }
 

@@ -22,6 +22,8 @@ type Budget struct {
 	clean, dirty           int64
 	// unlogged is the part of dirty that no changelog will get.
 	unlogged int64
+	// filters is what the caches' keyFilters take of cacheLimit.
+	filters int64
 	// ahead is what lookers tasks hold of records before their turn, and reserved the part of dirtyLimit that this takes.
 	ahead, lookers, reserved int64
 	caches                   []*Cache
@@ -68,20 +70,23 @@ func (b *Budget) overrun() bool {
 
 // Trim evicts entries if the caches are over budget. Any step that is under way must have its caches Pinned.
 func (b *Budget) Trim() {
-	if b.clean > b.cacheLimit {
+	if b.clean > b.cacheLimit-b.filters {
 		b.trim()
 	}
 }
 
 func (b *Budget) trim() {
 	// Going an eighth below the limit spreads the cost of a pass over many records.
-	share := 1 - float64(b.cacheLimit-b.cacheLimit/8)/float64(b.clean)
+	share := 1 - float64(b.cacheLimit-b.filters-b.cacheLimit/8)/float64(b.clean)
 	for _, cache := range b.caches {
 		if !cache.config.Pinned {
 			cache.evict(share)
 		}
 	}
 }
+
+// filterRoom returns how many more bytes filters may take.
+func (b *Budget) filterRoom() int64 { return b.cacheLimit/3 - b.filters }
 
 func (b *Budget) remove(cache *Cache) {
 	b.caches = slices.DeleteFunc(b.caches, func(other *Cache) bool { return other == cache })

@@ -12,6 +12,7 @@ import (
 	"github.com/freshet-go/freshet/internal/core/undo"
 	"github.com/freshet-go/freshet/internal/slot"
 	"github.com/freshet-go/freshet/internal/storage"
+	"github.com/freshet-go/freshet/internal/timing"
 	"github.com/freshet-go/freshet/serde"
 )
 
@@ -45,10 +46,12 @@ type Cache struct {
 	undo      undoLog
 
 	entries hashTable
-	dirty   []*Entry
-	// ordered holds the keys of dirty[:sorted] and, if complete, every committed
-	// key too. It is filled only when a scan needs it.
-	ordered  keySet
+	// dirty also has vanished entries, which no longer are.
+	dirty    []*Entry
+	vanished int
+	// ordered holds dirty[:sorted] and, if complete, every committed
+	// entry too. It is filled only when a scan needs it.
+	ordered  keyOrder
 	sorted   int
 	complete bool
 	// uncached counts the committed entries that are not in the cache. While there
@@ -56,8 +59,11 @@ type Cache struct {
 	uncached int64
 	// ceiling is above every committed key.
 	ceiling string
-	gaps    gaps
-	seed    maphash.Seed
+	filter  keyFilter
+	// onUncached, if set, is called when an eviction has left the cache without some committed entries.
+	onUncached func()
+	gaps       gaps
+	seed       maphash.Seed
 
 	cleanBytes, dirtyBytes int64
 	// typicalSize stands in for the encoded length of a value not yet encoded.
@@ -68,6 +74,9 @@ type Cache struct {
 	// Agenda is nil unless the store has a TimeIndex.
 	Agenda *Agenda
 }
+
+// uncounted is a number of entries that is too high to reach zero.
+const uncounted = math.MaxInt64 / 2
 
 // Open opens a key-value store whose shard is up to date.
 func Open(config Config, values *codec.Serde) (*Cache, error) {
@@ -89,7 +98,6 @@ func open(config Config, committed *storage.Reader, values *codec.Serde) (*Cache
 		config:    config,
 		committed: committed,
 		entries:   newHashTable(config.Shard.Spec.Layout == storage.TimeWindow),
-		ordered:   newKeySet(),
 		seed:      maphash.MakeSeed(),
 		sizer:     slot.NewSizer(values.Type),
 	}
@@ -97,12 +105,19 @@ func open(config Config, committed *storage.Reader, values *codec.Serde) (*Cache
 	if err := c.countCommitted(); err != nil {
 		return nil, err
 	}
+	c.filter = keyFilter{whole: c.uncached == 0, unlearned: storage.Span{Open: true}}
+	if values == nothing { // an index is only scanned
+		c.filter = keyFilter{abandoned: true}
+	}
 	config.Budget.caches = append(config.Budget.caches, c)
 	return c, nil
 }
 
 func (c *Cache) countCommitted() error {
-	const mostCounted = 1 << 15
+	mostCounted := int64(1 << 15)
+	if c.config.Shard.Spec.Layout.Indexed() { // a roster needs the count
+		mostCounted = max(mostCounted, min(c.config.Budget.cacheLimit/int64(2*(c.overhead+rosterBytes)), 1<<20))
+	}
 	return c.committed.Scan(storage.Span{Open: true, Reverse: true}, func(key, payload []byte, _ int64) bool {
 		c.uncached++
 		if c.uncached == 1 {
@@ -110,7 +125,7 @@ func (c *Cache) countCommitted() error {
 			c.typicalSize = len(payload)
 		}
 		if c.uncached > mostCounted {
-			c.uncached = math.MaxInt64 / 2
+			c.uncached = uncounted
 			return false
 		}
 		return true
@@ -146,7 +161,7 @@ func (c *Cache) Peek(key []byte) (*Entry, error) {
 }
 
 func (c *Cache) read(key []byte) (*Entry, error) {
-	if c.uncached > 0 && string(key) < c.ceiling {
+	if c.mayBeCommitted(key) {
 		c.config.Budget.misses++
 		payload, time, found, err := c.committed.Get(key)
 		if err != nil {
@@ -154,6 +169,9 @@ func (c *Cache) read(key []byte) (*Entry, error) {
 		}
 		if found {
 			return c.decodeEntry(borrowed(key), payload, time)
+		}
+		if err := c.learnAfter(1); err != nil {
+			return nil, err
 		}
 	}
 	return c.absent(key), nil
@@ -219,6 +237,9 @@ func (c *Cache) evict(share float64) {
 	if c.complete && c.uncached > 0 {
 		c.forgetOrder()
 	}
+	if c.onUncached != nil && c.uncached > 0 {
+		c.onUncached()
+	}
 }
 
 func (c *Cache) drop(e *Entry) {
@@ -226,14 +247,25 @@ func (c *Cache) drop(e *Entry) {
 	e.cached = false
 	if e.Present {
 		c.uncached++
+		c.remember(e.key)
 	}
 	c.charge(-int64(e.size), 0)
+}
+
+// forgetAll leaves a cache with no dirty entry knowing nothing, so that its storage may change without it.
+func (c *Cache) forgetAll() {
+	c.charge(-c.cleanBytes, 0)
+	c.forgetOrder()
+	c.resetFilter(keyFilter{abandoned: true})
+	c.entries = newHashTable(c.entries.timed)
+	c.uncached, c.ceiling, c.gaps = uncounted, storage.Position(timing.Never), nil
 }
 
 // Close gives the cache's memory back to its budget.
 func (c *Cache) Close() {
 	c.charge(-c.cleanBytes, -c.dirtyBytes)
-	c.countDirty(-len(c.dirty))
+	c.countDirty(c.vanished - len(c.dirty))
+	c.resetFilter(keyFilter{})
 	c.config.Budget.remove(c)
 	if c.Agenda != nil {
 		c.Agenda.index.Close()

@@ -243,7 +243,7 @@ func TestScansStepOverADeletedEntryOnlyOnce(t *testing.T) {
 		check(t, err)
 		check(t, c.Set(e, new("v"), 0))
 	}
-	if ordered := c.ordered.(*keyTree).tree.Len(); ordered > 2 {
+	if ordered := len(c.ordered.tree.root.links) + nodeLinks*len(c.ordered.tree.root.children); ordered > 2 {
 		t.Errorf("the next scan would meet %d keys", ordered)
 	}
 }

@@ -28,7 +28,7 @@ type Checks struct {
 // Flush implements Logged.
 func (c *Cache) Flush(batch *wire.Batch) error {
 	var arena codec.Arena
-	batch.Records = make([]wire.Record, 0, len(c.dirty))
+	batch.Records = make([]wire.Record, 0, len(c.dirty)-c.vanished)
 	var payloadBytes, payloads, excess int
 	for _, e := range c.dirty {
 		if !e.Present && !e.logged {
@@ -95,18 +95,21 @@ func (c *Cache) checkSize(size int) error {
 // Committed implements Logged.
 func (c *Cache) Committed() {
 	c.charge(c.dirtyBytes, -c.dirtyBytes)
-	c.countDirty(-len(c.dirty))
+	c.countDirty(c.vanished - len(c.dirty))
 	if c.complete {
 		c.orderChanges()
 	} else {
 		c.forgetOrder()
 	}
 	for _, e := range c.dirty {
+		if !e.dirty {
+			continue
+		}
 		e.dirty = false
 		e.logged = e.Present
 		e.History = 0
 		if !e.Present {
-			c.ordered.remove(e.key)
+			c.unlist(e)
 			c.drop(e)
 			continue
 		}
@@ -117,7 +120,7 @@ func (c *Cache) Committed() {
 	}
 	clear(c.dirty)
 	c.dirty = c.dirty[:0]
-	c.sorted = 0
+	c.sorted, c.vanished = 0, 0
 	c.undo.values.Release()
 	if c.Agenda != nil {
 		c.Agenda.index.Committed()

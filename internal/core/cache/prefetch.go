@@ -45,13 +45,13 @@ func (c *Cache) Prefetch(keys iter.Seq[[]byte]) error {
 	for key := range keys {
 		if e := c.entries.find(borrowed(key)); e != nil {
 			e.chances = prefetchedChances
-		} else if string(key) < c.ceiling {
+		} else if c.mayBeCommitted(key) {
 			missing = append(missing, c.admit(c.absent(key)))
 		}
 	}
 	c.config.Budget.misses += int64(len(missing))
 	missing = byKey(missing)
-	filled := 0
+	filled, vain := 0, 0
 	defer func() {
 		for _, e := range missing[filled:] {
 			c.drop(e) // Load will read it, and meet any failure with a record to name
@@ -72,13 +72,16 @@ func (c *Cache) Prefetch(keys iter.Seq[[]byte]) error {
 				return nil
 			}
 			filled++
+			if found[i].Payload == nil {
+				vain++
+			}
 			room -= int64(len(found[i].Payload))
 		}
 		if len(found) < len(part) {
 			break
 		}
 	}
-	return nil
+	return c.learnAfter(vain)
 }
 
 // fill gives an admitted entry what was read for it, and reports whether that could be decoded.

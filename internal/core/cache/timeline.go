@@ -18,6 +18,8 @@ type Timeline struct {
 	// index mirrors the keys in time order, unless they are in time order already.
 	// It is never logged: Shard.Apply derives it.
 	index *Cache
+	// roster is set while it takes the place of index, and of scans by key.
+	roster *roster
 	// earliest is at or before every entry's At.
 	earliest int64
 	key      []byte
@@ -38,9 +40,11 @@ func OpenTimeline(config Config, values *codec.Serde) (*Timeline, error) {
 	}
 	t := &Timeline{Cache: cache, layout: config.Shard.Spec.Layout}
 	if t.layout.Indexed() {
+		t.overhead += rosterBytes
 		t.index, err = open(config, config.Shard.IndexReader(), nothing)
 	}
 	if err == nil {
+		t.useRoster()
 		t.earliest, err = t.edge(false, timing.Never)
 	}
 	if err != nil {
@@ -77,28 +81,71 @@ func (t *Timeline) Find(key []byte, at, sub int64) (*Entry, error) {
 
 // Put is Cache.Set, and keeps the time order.
 func (t *Timeline) Put(e *Entry, value any, time int64) error {
-	if !e.Present {
+	if e = t.current(e); !e.Present {
 		t.config.Journal.Lower(&t.earliest, t.ID(e).At)
-		if t.index != nil {
-			t.index.change(t.indexEntry(e)).Present = true
-		}
+		t.reindex(e, true)
 	}
 	return t.Set(e, value, time)
 }
 
 // Remove deletes e.
 func (t *Timeline) Remove(e *Entry, time int64) {
-	if e.Present && t.index != nil {
-		t.index.change(t.indexEntry(e)).Present = false
+	if !e.Present {
+		return
 	}
-	t.Delete(e, time)
+	if e = t.current(e); e.Present {
+		t.reindex(e, false)
+		t.Delete(e, time)
+	}
+}
+
+// reindex comes before e is added or removed.
+func (t *Timeline) reindex(e *Entry, present bool) {
+	switch {
+	case t.roster != nil:
+		t.roster.set(e, present)
+	case t.index != nil:
+		t.index.mark(t.indexEntry(e), present)
+	}
 }
 
 // indexEntry needs no read: the index holds a key exactly when the store does.
 func (t *Timeline) indexEntry(e *Entry) *Entry {
-	mirror := &Entry{key: t.Position(e), Value: nothing.Zero, Present: e.Present}
+	mirror := &Entry{key: t.Position(e), Value: nothing.Zero, Present: e.Present, logged: e.logged}
 	mirror.size = t.index.sizeOf(len(mirror.key), 0)
 	return mirror
+}
+
+// mark adds an index's entry, or removes it.
+func (c *Cache) mark(mirror *Entry, present bool) {
+	mirror = c.change(mirror)
+	mirror.Present = present
+	c.undo.mayVanish = c.undo.mayVanish || !present && !mirror.logged
+}
+
+// useRoster makes one, if the cache holds the whole store. No entry may be dirty.
+func (t *Timeline) useRoster() {
+	if t.index == nil || t.roster != nil || t.uncached > 0 {
+		return
+	}
+	t.roster, t.onUncached = newRoster(t.config.Journal), t.useIndex
+	t.forgetOrder()
+	t.index.forgetAll()
+	for _, slot := range t.entries.slots {
+		if e := slot.entry; e != nil && e.Present {
+			t.roster.apply(e, true)
+		}
+	}
+}
+
+// useIndex goes back from the roster, between steps. The index then needs what has changed since the last commit.
+func (t *Timeline) useIndex() {
+	t.roster, t.onUncached = nil, nil
+	for _, e := range t.dirty {
+		if e.dirty && e.Present != e.logged {
+			t.index.markDirty(t.index.admit(t.indexEntry(e)))
+		}
+	}
 }
 
 // Append stores value after any others of the same key and time.
@@ -121,7 +168,15 @@ func (t *Timeline) Append(key []byte, at int64, value any) error {
 
 // OfKey yields one key's entries with At in [from, to]. The layout must be indexed.
 func (t *Timeline) OfKey(key []byte, from, to int64, reverse bool) iter.Seq2[*Entry, error] {
-	return t.Scan(storage.OfKey(key, from, to, reverse))
+	return func(yield func(*Entry, error) bool) { t.ofKey(key, from, to, reverse, yield) }
+}
+
+func (t *Timeline) ofKey(key []byte, from, to int64, reverse bool, yield func(*Entry, error) bool) {
+	if t.roster != nil {
+		t.roster.ofKey(key, from, to, reverse, yield)
+	} else {
+		t.scan(new(storage.OfKey(key, from, to, reverse)), yield)
+	}
 }
 
 // Position returns e's place in time order.
@@ -135,11 +190,17 @@ func (t *Timeline) Position(e *Entry) string {
 
 // ByTime yields the entries of a span of positions, ordered by At, Sub and key.
 func (t *Timeline) ByTime(span storage.Span) iter.Seq2[*Entry, error] {
-	if t.index == nil {
-		return t.Scan(span)
-	}
-	return func(yield func(*Entry, error) bool) {
-		for mirror, err := range t.index.Scan(span) {
+	return func(yield func(*Entry, error) bool) { t.byTime(&span, yield) }
+}
+
+func (t *Timeline) byTime(span *storage.Span, yield func(*Entry, error) bool) {
+	switch {
+	case t.index == nil:
+		t.scan(span, yield)
+	case t.roster != nil:
+		t.roster.inTime(span, yield)
+	default:
+		for mirror, err := range t.index.Scan(*span) {
 			var e *Entry
 			if err == nil {
 				t.key = storage.AppendKey(t.key[:0], t.layout, storage.ParseIndexKey(mirror.key))
@@ -183,6 +244,7 @@ func (t *Timeline) Committed() {
 	if t.index != nil {
 		t.index.Committed()
 	}
+	t.useRoster()
 }
 
 // Close implements Logged.

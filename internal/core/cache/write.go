@@ -3,6 +3,7 @@ package cache
 import (
 	"github.com/freshet-go/freshet/internal/slot"
 	"github.com/freshet-go/freshet/internal/timing"
+	"slices"
 )
 
 // Set stores a slot's value. Whatever that points to becomes the cache's own.
@@ -43,17 +44,42 @@ func (c *Cache) Delete(e *Entry, time int64) {
 		}
 		c.Clear(e.Value)
 		e.Time, e.Present, e.unmeasured = time, false, 0
+		c.undo.mayVanish = c.undo.mayVanish || !e.logged
 	}
+}
+
+// vanish forgets an entry that has come and gone since the last commit. Most sessions and timers do.
+func (c *Cache) vanish(e *Entry) {
+	c.unlist(e)
+	e.dirty = false
+	c.charge(int64(e.size), -int64(e.size))
+	c.countDirty(-1)
+	c.drop(e)
+	c.vanished++
+	if c.vanished < len(c.dirty)/2 {
+		return
+	}
+	isGone := func(e *Entry) bool { return !e.dirty }
+	sorted := len(slices.DeleteFunc(c.dirty[:c.sorted], isGone))
+	c.dirty = slices.DeleteFunc(slices.Delete(c.dirty, sorted, c.sorted), isGone)
+	c.sorted, c.vanished = sorted, 0
+}
+
+// current returns the cached entry for e's key, which it admits if there is none.
+func (c *Cache) current(e *Entry) *Entry {
+	if e.cached {
+		return e
+	}
+	if cached := c.entries.find(e.key); cached != nil {
+		return cached
+	}
+	return c.admit(e)
 }
 
 // change journals the cached entry for e's key, marks it dirty and returns it.
 func (c *Cache) change(e *Entry) *Entry {
 	if !e.cached {
-		if cached := c.entries.find(e.key); cached != nil {
-			e = cached
-		} else {
-			c.admit(e)
-		}
+		e = c.current(e)
 	}
 	if journal := c.config.Journal; !journal.Long() || !journal.Saved(e) {
 		c.undo.save(e)
@@ -61,12 +87,16 @@ func (c *Cache) change(e *Entry) *Entry {
 	e.History = 0
 	c.relist(e)
 	if !e.dirty {
-		e.dirty = true
-		c.dirty = append(c.dirty, e)
-		c.charge(-int64(e.size), int64(e.size))
-		c.countDirty(1)
+		c.markDirty(e)
 	}
 	return e
+}
+
+func (c *Cache) markDirty(e *Entry) {
+	e.dirty = true
+	c.dirty = append(c.dirty, e)
+	c.charge(-int64(e.size), int64(e.size))
+	c.countDirty(1)
 }
 
 // undoLog holds what the entries that the step has changed were before. Values
@@ -75,6 +105,8 @@ type undoLog struct {
 	cache  *Cache
 	before []entryState
 	values slot.Stack
+	// mayVanish is whether the step has deleted an entry that was never committed.
+	mayVanish bool
 }
 
 type entryState struct {
@@ -109,6 +141,14 @@ func (u *undoLog) Undo() {
 
 // Forget implements undo.Undoer.
 func (u *undoLog) Forget() {
+	if u.mayVanish {
+		u.mayVanish = false
+		for i := range u.before {
+			if e := u.before[i].entry; e.dirty && !e.Present && !e.logged {
+				u.cache.vanish(e)
+			}
+		}
+	}
 	u.before = u.before[:0]
 	u.values.Reset()
 }

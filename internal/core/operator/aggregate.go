@@ -1,6 +1,9 @@
 package operator
 
-import "github.com/freshet-go/freshet/internal/codec"
+import (
+	"github.com/freshet-go/freshet/internal/codec"
+	"github.com/freshet-go/freshet/internal/slot"
+)
 
 // Aggregate keeps one aggregate for each key, and emits every update.
 func Aggregate(def *Aggregation) Wire {
@@ -11,6 +14,11 @@ func Aggregate(def *Aggregation) Wire {
 		}
 		a := newAggregator(op, def, store.Cache, def.Table.NeedOld, store.keyOf)
 		out, update := op.table(def.Table), new(Update)
+		// Such an aggregate is copied once between commits, instead of for each record.
+		copiesOnce := a.keepsOld && def.Table.Conflated && !store.Flat && !op.Recovers
+		if copiesOnce {
+			op.unstable = op.unstable.Union(slot.ReachOf(store.Type))
+		}
 		a.onRecord(func(in *input, rec *codec.Record) error {
 			e, err := store.findToUpdate(rec)
 			if err != nil {
@@ -30,6 +38,9 @@ func Aggregate(def *Aggregation) Wire {
 				return err
 			}
 			e.History = a.draft.history
+			if copiesOnce && !out.shared {
+				e.History = oldIsHeld
+			}
 			return out.send(update)
 		})
 		return nil

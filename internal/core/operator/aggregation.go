@@ -61,6 +61,9 @@ type aggregator struct {
 	timeOf func() int64
 }
 
+// oldIsHeld is the History of an aggregate whose only reader, an EmitLatest, already has the old value that it will emit.
+const oldIsHeld = -1
+
 // draft is the aggregate being worked on.
 type draft struct {
 	value any
@@ -180,7 +183,7 @@ func (a *aggregator) resume(e *cache.Entry, key any) (err error) {
 func (a *aggregator) checkOut(e *cache.Entry, into any) (history int32, err error) {
 	switch {
 	case a.store.Flat:
-	case a.keepsOld || a.op.CopyOnWrite:
+	case a.keepsOld && e.History != oldIsHeld || a.op.CopyOnWrite:
 		return 0, a.store.Clone(into, e.Value)
 	case a.redo != nil:
 		history, err = a.redo.checkOut(e)

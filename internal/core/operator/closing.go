@@ -44,6 +44,8 @@ type closing struct {
 	wholeFrom int64
 	// formerlyThrough is the greatest time in the store's FormerlyClosed.
 	formerlyThrough int64
+	// emittedAll is whether the last emit has removed every window before the oldest that is pending.
+	emittedAll bool
 	// result is the slot of the final result being emitted, whose window may have been removed.
 	result any
 }
@@ -200,7 +202,9 @@ func (w *windowed) Fire(int64) (done bool, err error) {
 		}
 	}
 	w.op.Journal.Raise(w.emittedThrough, closed)
-	if done, err := w.expire(closed - w.Retention); !done {
+	if w.emittedAll {
+		w.store.ClearedBefore(w.oldestPending)
+	} else if done, err := w.expire(closed - w.Retention); !done {
 		return false, err
 	}
 	if oldest := w.store.Earliest(); oldest != timing.Never {
@@ -218,6 +222,7 @@ func (w *windowed) emit(closed int64) (done bool, err error) {
 		// After a restart, oldestPending is before all the windows that were emitted and are kept.
 		from, skip = storage.Position(max(w.oldestPending, *w.emittedThrough-w.windows.Reach())), *w.emittedAfter
 	}
+	w.emittedAll = w.Retention == 0 && len(from) == storage.TimeBytes && storage.ReadTime(from) <= w.store.Earliest()
 	next := int64(timing.Never)
 	worked := false
 	for e, err := range w.store.ByTime(storage.Span{From: from, Open: true}) {
@@ -232,6 +237,7 @@ func (w *windowed) emit(closed int64) (done bool, err error) {
 		}
 		w.op.Enter()
 		if end <= *w.emittedThrough {
+			w.emittedAll = false
 			continue
 		}
 		if end > *w.emittedThrough+1 {
@@ -241,6 +247,7 @@ func (w *windowed) emit(closed int64) (done bool, err error) {
 		}
 		if skip > 0 {
 			skip--
+			w.emittedAll = false
 			continue
 		}
 		stop, err := w.op.mustStopIf(worked)

@@ -31,6 +31,10 @@ func (j *ForeignKeyJoin) Resolve(responses *Stream) Wire {
 		} else if r.matched, err = op.openKeyValues(j.Matched, rawBytes()); err != nil {
 			return err
 		}
+		op.LooksUpInputs = true
+		if r.matched != nil {
+			op.Prefetcher = r.matched
+		}
 		op.onRecord(responses, r.onResponse)
 		return nil
 	}

@@ -36,6 +36,8 @@ type Op struct {
 	Publisher *watermark.Publisher
 	// Prefetcher is set by an operator whose store is keyed as its records are.
 	Prefetcher cache.Prefetcher
+	// LooksUpInputs is set by one that looks its records' keys up in the tables that feed it.
+	LooksUpInputs bool
 	// Buffered is set by an operator that holds results back. It returns a time at
 	// or before all of theirs, or timing.Never, so that nothing downstream makes them late.
 	Buffered func() int64

@@ -12,6 +12,8 @@ type Stream struct{ _ byte } // not empty, so that each has its own address
 type Table struct {
 	// NeedOld is whether an operator downstream reads each update's Old.
 	NeedOld bool
+	// Conflated is whether an EmitLatest reads it, which needs only the Old of a key's first update after a commit.
+	Conflated bool
 }
 
 // Update is a change to a table's row.
@@ -38,6 +40,8 @@ type outlet[M any] struct {
 	receive  func(*M) error
 	sent     int64
 	attached bool
+	// shared is whether several operators are attached.
+	shared bool
 }
 
 type (
@@ -56,6 +60,7 @@ func (o *outlet[M]) attach(op *Op, receive func(*M) error) {
 		o.receive, o.attached = receive, true
 		return
 	}
+	o.shared = true
 	earlier := o.receive
 	o.receive = func(m *M) error {
 		if err := earlier(m); err != nil {

@@ -52,7 +52,7 @@ func (w *windowed) addToSession(in *input, rec *codec.Record) error {
 // sessionsAround returns the open sessions that a record joins, oldest first, and their merged bounds.
 func (w *windowed) sessionsAround(key []byte, time int64) (sessions []*cache.Entry, start, end int64, err error) {
 	gap := w.windows.Size
-	start, end = time, time
+	sessions, start, end = w.sessions[:0], time, time
 	for e, err := range w.store.OfKey(key, max(time-gap, w.closedFor(key)+1), timing.Never, false) {
 		if err != nil {
 			return nil, 0, 0, err
@@ -64,5 +64,6 @@ func (w *windowed) sessionsAround(key []byte, time int64) (sessions []*cache.Ent
 		sessions = append(sessions, e)
 		start, end = min(start, sessionStart), max(end, sessionEnd)
 	}
+	w.sessions = sessions
 	return sessions, start, end, nil
 }

@@ -26,6 +26,10 @@ type slider struct {
 	values   []any
 	// encoded is the slot of a record on its way into records.
 	encoded string
+	// The rest is memory that each record uses again.
+	nearby          []savedRecord
+	defined, starts []int64
+	scratch         []byte
 }
 
 const savedHeader = 8 + 8
@@ -72,22 +76,23 @@ func (s *slider) add(in *input, rec *codec.Record) error {
 	if err != nil {
 		return err
 	}
-	existing, added := slidingStarts(nearby, rec.Time, size)
+	starts, existing := s.changedStarts(nearby, rec.Time)
 	saved, err := s.save(in, key, rec)
 	if err != nil {
 		return err
 	}
 	nearby = append(nearby, saved)
+	s.nearby = nearby
 	slices.SortFunc(nearby, func(a, b savedRecord) int { return cmp.Compare(a.arrival(), b.arrival()) })
 	taken := false
-	for i, start := range slices.Concat(existing, added) {
+	for i, start := range starts {
 		if err := s.nextWindow(); err != nil {
 			return err
 		}
 		switch {
 		case start+size <= closed || s.isPartial(start):
 			continue
-		case i < len(existing):
+		case i < existing:
 			err = s.addTo(in, rec, start, start+size)
 		default:
 			err = s.create(rec, key, start, nearby)
@@ -109,6 +114,7 @@ func (s *slider) add(in *input, rec *codec.Record) error {
 
 // neighbours returns, in time order, the records that can share or define a window with one at time.
 func (s *slider) neighbours(key []byte, time int64) (found []savedRecord, err error) {
+	found = s.nearby[:0]
 	for e, err := range s.records.OfKey(key, time-s.windows.Size-1, time+s.windows.Size+1, false) {
 		if err != nil {
 			return nil, err
@@ -124,12 +130,12 @@ func (s *slider) neighbours(key []byte, time int64) (found []savedRecord, err er
 
 func (s *slider) save(in *input, key []byte, rec *codec.Record) (savedRecord, error) {
 	s.op.Journal.Set(s.arrivals, *s.arrivals+1)
-	header := storage.AppendTime(storage.AppendTime(nil, *s.arrivals), int64(in.number))
+	header := storage.AppendTime(storage.AppendTime(s.scratch[:0], *s.arrivals), int64(in.number))
 	data, err := in.Serde.Append(&s.contexts[in.number], header, rec.Value)
 	if err != nil {
 		return savedRecord{}, fmt.Errorf("encoding the value: %w", err)
 	}
-	s.encoded = string(data)
+	s.scratch, s.encoded = data, string(data)
 	return savedRecord{rec.Time, s.encoded}, s.records.Append(key, rec.Time, &s.encoded)
 }
 
@@ -164,19 +170,18 @@ func (s *slider) create(rec *codec.Record, key []byte, start int64, records []sa
 	return s.replace(rec, start, end, e, a.result(), resultTime(e, newest))
 }
 
-// slidingStarts returns the starts of the windows that a record at t changes,
-// in the order that Kafka Streams emits them: those that exist, newest first,
-// and then those that it adds.
+// changedStarts returns the starts of the windows that a record at t changes, in the order that
+// Kafka Streams emits them: so many that exist, newest first, and then those that it adds.
 //
 // Each record defines the window that ends at it and, once another record falls
 // inside that, the window that starts just after it.
-func slidingStarts(neighbours []savedRecord, t, span int64) (existing, added []int64) {
-	defined := map[int64]bool{}
+func (s *slider) changedStarts(neighbours []savedRecord, t int64) (starts []int64, existing int) {
+	span, defined := s.windows.Size, s.defined[:0]
 	previous, following := int64(timing.Unknown), int64(timing.Never)
 	for i, r := range neighbours {
-		defined[max(0, r.time-span)] = true
+		defined = append(defined, max(0, r.time-span))
 		if i+1 < len(neighbours) && neighbours[i+1].time != r.time && neighbours[i+1].time <= r.time+1+span {
-			defined[r.time+1] = true
+			defined = append(defined, r.time+1)
 		}
 		if r.time < t {
 			previous = r.time
@@ -184,22 +189,24 @@ func slidingStarts(neighbours []savedRecord, t, span int64) (existing, added []i
 			following = min(following, r.time)
 		}
 	}
-	for start := range defined {
+	slices.Sort(defined)
+	defined, starts = slices.Compact(defined), s.starts[:0]
+	for _, start := range slices.Backward(defined) {
 		if start <= t && t <= start+span {
-			existing = append(existing, start)
+			starts = append(starts, start)
 		}
 	}
-	slices.SortFunc(existing, func(a, b int64) int { return cmp.Compare(b, a) })
+	existing = len(starts)
 
 	add := func(start int64, wanted bool) {
-		if wanted && !defined[start] {
-			defined[start] = true
-			added = append(added, start)
+		if _, exists := slices.BinarySearch(defined, start); wanted && !exists && !slices.Contains(starts[existing:], start) {
+			starts = append(starts, start)
 		}
 	}
 	add(previous+1, previous != timing.Unknown)
 	add(t-span, t >= span)
 	add(t+1, following <= t+1+span)
 	add(0, t < span)
-	return existing, added
+	s.defined, s.starts = defined, starts
+	return starts, existing
 }

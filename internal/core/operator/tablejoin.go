@@ -15,6 +15,7 @@ type TableJoin struct {
 func JoinTables(j *TableJoin) Wire {
 	return func(op *Op) error {
 		left, right, lookedUp := op.table(j.Left), op.table(j.Right), j.Result.New()
+		op.LooksUpInputs = true
 		op.table(j.Out).lookup = func(key any, asOf int64) (row, error) {
 			l, err := left.lookup(key, currentAt(asOf, j.LeftVersioned))
 			if err != nil {

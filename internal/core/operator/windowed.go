@@ -34,6 +34,8 @@ type windowed struct {
 	key    []byte
 	out    *tablePorts
 	update Update
+	// sessions is memory for sessionsAround.
+	sessions []*cache.Entry
 }
 
 // AggregateWindows keeps one aggregate for each key and window.

@@ -15,7 +15,11 @@ const leastPrefetch = 256
 // wirePrefetch tells each input of the stores in which its keys will be looked up as they are.
 func wirePrefetch(node *graph.Node, ops map[*graph.Node]*operator.Op, inputsOf map[*graph.Node][]*input) {
 	readers := []*graph.Node{node}
-	for _, table := range node.Lookups {
+	tables := node.Lookups
+	if ops[node].LooksUpInputs {
+		tables = node.Parents
+	}
+	for _, table := range tables {
 		readers = append(append(readers, table), table.Upstream()...)
 	}
 	for _, reader := range readers {

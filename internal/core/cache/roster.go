@@ -1,0 +1,160 @@
+package cache
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"github.com/freshet-go/freshet/internal/core/undo"
+	"github.com/freshet-go/freshet/internal/storage"
+)
+
+// roster has the present entries of an Indexed timeline by key and by time, for as long as the
+// cache holds them all. Then neither a key's entries nor the oldest take a search among all keys.
+type roster struct {
+	byKey  map[string]*chain
+	byTime tree
+	// last is the chain that was last used. It alone may be empty, as a key's next entry often follows the removal of its only one.
+	last    *chain
+	changes *undo.Log[rosterChange]
+}
+
+// chain is one key's entries.
+type chain struct {
+	key string
+	tree
+}
+
+type rosterChange struct {
+	entry *Entry
+	added bool
+}
+
+// rosterBytes is about what a roster takes for an entry whose key has no other.
+const rosterBytes = 160
+
+func newRoster(journal *undo.Journal) *roster {
+	r := &roster{byKey: map[string]*chain{}, last: new(chain)}
+	r.changes = undo.NewLog(journal, func(c *rosterChange) { r.apply(c.entry, !c.added) })
+	return r
+}
+
+// recordKey is the key without its length and times.
+func recordKey(e *Entry) string { return e.key[4 : len(e.key)-2*storage.TimeBytes] }
+
+func placeInTime(e *Entry) place {
+	times := bytesOf(e.key[len(e.key)-2*storage.TimeBytes:])
+	return place{binary.BigEndian.Uint64(times), binary.BigEndian.Uint64(times[storage.TimeBytes:]), recordKey(e)}
+}
+
+// placeOfPosition takes what Timeline.Position or storage.Position returns.
+func placeOfPosition(position string) place {
+	p := placeOfKey(position)
+	p.tiebreak = position[min(len(position), 2*storage.TimeBytes):]
+	return p
+}
+
+// noTiebreak suits a chain, in which the times tell all entries apart.
+func noTiebreak(*Entry) string { return "" }
+
+// find returns a key's chain, or nil.
+func (r *roster) find(key string) *chain {
+	if r.last.key == key && !r.last.isEmpty() {
+		return r.last
+	}
+	found := r.byKey[key]
+	if found != nil {
+		r.use(found)
+	}
+	return found
+}
+
+func (r *roster) use(c *chain) {
+	if c != r.last && r.last.isEmpty() && r.byKey[r.last.key] == r.last {
+		delete(r.byKey, r.last.key)
+	}
+	r.last = c
+}
+
+// set follows a change in whether a cached entry is present.
+func (r *roster) set(e *Entry, present bool) {
+	r.changes.Save(rosterChange{e, present})
+	r.apply(e, present)
+}
+
+func (r *roster) apply(e *Entry, present bool) {
+	p := placeInTime(e)
+	c := r.find(p.tiebreak)
+	inChain := place{high: p.high, low: p.low}
+	if !present {
+		r.byTime.remove(&p, recordKey)
+		c.remove(&inChain, noTiebreak)
+		return
+	}
+	if c == nil {
+		c = &chain{key: strings.Clone(p.tiebreak)}
+		r.use(c)
+		r.byKey[c.key] = c
+	}
+	r.byTime.add(&p, e, recordKey)
+	c.add(&inChain, e, noTiebreak)
+}
+
+// ofKey is Timeline.OfKey. Like a scan, it lets the loop change the store.
+func (r *roster) ofKey(key []byte, from, to int64, reverse bool, yield func(*Entry, error) bool) {
+	c := r.find(borrowed(key))
+	if c == nil || to < 0 {
+		return
+	}
+	first, last := uint64(max(from, 0)), uint64(to)
+	at := place{high: first}
+	if reverse {
+		at.high = last + 1
+	}
+	for begun := false; ; begun = true {
+		var l link
+		if reverse {
+			l = c.lastBefore(&at, noTiebreak)
+		} else {
+			l = c.first(&at, begun, noTiebreak)
+		}
+		if l.entry == nil || l.high < first || l.high > last || !yield(l.entry, nil) {
+			return
+		}
+		at.high, at.low = l.high, l.low
+	}
+}
+
+// inTime is Timeline.ByTime.
+func (r *roster) inTime(span *storage.Span, yield func(*Entry, error) bool) {
+	from, to := placeOfPosition(span.From), placeOfPosition(span.To)
+	var l link
+	switch {
+	case !span.Reverse:
+		l = r.byTime.first(&from, false, recordKey)
+	case span.Open:
+		l = r.byTime.lastBefore(nil, recordKey)
+	default:
+		l = r.byTime.lastBefore(&to, recordKey)
+	}
+	for l.entry != nil {
+		at := place{l.high, l.low, recordKey(l.entry)}
+		if at.isBefore(&from) || !span.Open && !at.isBefore(&to) || !yield(l.entry, nil) {
+			return
+		}
+		if span.Reverse {
+			l = r.byTime.lastBefore(&at, recordKey)
+		} else {
+			l = r.byTime.first(&at, true, recordKey)
+		}
+	}
+}
+
+func (p *place) isBefore(other *place) bool {
+	switch {
+	case p.high != other.high:
+		return p.high < other.high
+	case p.low != other.low:
+		return p.low < other.low
+	}
+	return p.tiebreak < other.tiebreak
+}
