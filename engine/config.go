@@ -135,7 +135,7 @@ type Memory struct {
 	Cache int64
 	// Uncommitted is for changed state, which is committed early when it is full.
 	// Up to half of it holds records that wait for concurrent calls.
-	// It defaults to 32 MiB.
+	// It defaults to 32 MiB, or 8 MiB for each worker if that is more.
 	Uncommitted int64
 	// Fetch is for records read ahead, half for input and half for changelogs. It
 	// defaults to 128 MiB.
@@ -158,7 +158,7 @@ func (c Config) withDefaults() Config {
 	c.Connection.ClientID = cmp.Or(c.Connection.ClientID, c.ApplicationID)
 	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
 	c.Memory = Memory{
-		Cache: cmp.Or(c.Memory.Cache, 128*mib), Uncommitted: cmp.Or(c.Memory.Uncommitted, 32*mib),
+		Cache: cmp.Or(c.Memory.Cache, 128*mib), Uncommitted: c.Memory.Uncommitted,
 		Fetch: cmp.Or(c.Memory.Fetch, 128*mib), Produce: cmp.Or(c.Memory.Produce, 32*mib),
 		DiskCache: cmp.Or(c.Memory.DiskCache, 128*mib),
 	}
@@ -172,6 +172,11 @@ func (c Config) withDefaults() Config {
 		c.Clock = time.Now
 	}
 	return c
+}
+
+// uncommitted is Memory.Uncommitted for so many workers. With less than this default, each would commit every few thousand keys.
+func (c Config) uncommitted(workers int) int64 {
+	return cmp.Or(c.Memory.Uncommitted, max(32<<20, int64(workers)*8<<20))
 }
 
 // commitIntervals returns the interval for tasks that keep up, and for a backlog.

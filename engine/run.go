@@ -110,6 +110,7 @@ func (a *App) instanceConfig(client *kafka.Client, dir instance.Disk, processID 
 	c := a.cfg
 	// A restart under the same identity fences its predecessor, without waiting for any timeout.
 	identity := cmp.Or(c.InstanceID, processID)
+	workers := max(min(c.Workers, len(plan.Tasks)), 1)
 	cfg := instance.Config{
 		Kafka: client, Lister: client, ListingInterval: a.listingInterval, Disk: dir, Plan: plan, Logger: c.Logger, Stalls: &a.stalls,
 		Allocator: c.Affinity.applyTo(group.Group{
@@ -121,8 +122,8 @@ func (a *App) instanceConfig(client *kafka.Client, dir instance.Disk, processID 
 		Task:  task.Config{StrictPlacement: c.StrictPlacement, Reporter: a.reporter},
 		Group: c.ApplicationID, Relocate: a.relocate,
 
-		Workers: max(min(c.Workers, len(plan.Tasks)), 1), AcceptableLag: c.AcceptableLag,
-		CacheBytes: c.Memory.Cache, UncommittedBytes: c.Memory.Uncommitted, FetchBytes: c.Memory.Fetch, ProduceBytes: c.Memory.Produce,
+		Workers: workers, AcceptableLag: c.AcceptableLag,
+		CacheBytes: c.Memory.Cache, UncommittedBytes: c.uncommitted(workers), FetchBytes: c.Memory.Fetch, ProduceBytes: c.Memory.Produce,
 		TransactionTimeout: c.TransactionTimeout, CallbackTimeout: c.CallbackTimeout, ShutdownTimeout: c.ShutdownTimeout,
 		HousekeepingInterval: a.housekeepingInterval, KeepUnusedState: a.keepUnusedState,
 

@@ -226,12 +226,15 @@ func (c *Cache) charge(clean, dirty int64) {
 func (c *Cache) evict(share float64) {
 	target := int64(float64(c.cleanBytes) * (1 - share))
 	for c.cleanBytes > target {
-		switch e := c.entries.next(); {
-		case e.dirty:
-		case e.chances > 0:
-			e.chances--
-		default:
-			c.drop(e)
+		var room [WarmRun]*Entry
+		for _, e := range c.entries.next(room[:min(WarmRun, c.entries.count/2+1)]) {
+			switch {
+			case e.dirty || !e.cached || c.cleanBytes <= target:
+			case e.chances > 0:
+				e.chances--
+			default:
+				c.drop(e)
+			}
 		}
 	}
 	if c.complete && c.uncached > 0 {

@@ -119,14 +119,23 @@ func (t *hashTable) remove(e *Entry) {
 	}
 }
 
-// next returns the entries one after another, round and round. There must be one.
-func (t *hashTable) next() *Entry {
+// next fills some with the entries that come next, round and round, and brings them into the processor's cache. There must be one.
+func (t *hashTable) next(some []*Entry) []*Entry {
 	// An odd stride meets every slot, and a long one spreads the gaps evenly.
 	stride := int(uint64(len(t.slots))*618/1000) | 1
-	for {
+	for i := 0; i < len(some); {
 		t.hand = (t.hand + stride) & (len(t.slots) - 1)
-		if t.slots[t.hand].entry != nil {
-			return t.slots[t.hand].entry
+		if some[i] = t.slots[t.hand].entry; some[i] != nil {
+			i++
 		}
 	}
+	for _, e := range some {
+		t.touched += uint64(len(e.key)) + uint64(e.size)
+	}
+	for _, e := range some {
+		if e.key != "" {
+			t.touched += uint64(e.key[0])
+		}
+	}
+	return some
 }

@@ -25,7 +25,7 @@ func TestTheTableAgreesWithAMapAsItGrowsAndShrinks(t *testing.T) {
 		if step == 10_000 {
 			met := map[*Entry]bool{}
 			for range want {
-				met[table.next()] = true
+				met[table.next(make([]*Entry, 1))[0]] = true
 			}
 			if len(met) != len(want) {
 				t.Errorf("one round met %d of %d entries", len(met), len(want))

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"encoding/binary"
-	"strings"
 
 	"github.com/freshet-go/freshet/internal/core/undo"
 	"github.com/freshet-go/freshet/internal/storage"
@@ -22,6 +21,15 @@ type roster struct {
 type chain struct {
 	key string
 	tree
+	// The first links and a short key are kept here, so that a lookup waits for memory less often.
+	firstLinks [3]link
+	keyBytes   [shortKey]byte
+}
+
+func newChain(key string) *chain {
+	c := new(chain)
+	c.root.links, c.key = c.firstLinks[:0], borrowed(append(c.keyBytes[:0], key...))
+	return c
 }
 
 type rosterChange struct {
@@ -30,7 +38,7 @@ type rosterChange struct {
 }
 
 // rosterBytes is about what a roster takes for an entry whose key has no other.
-const rosterBytes = 160
+const rosterBytes = 224
 
 func newRoster(journal *undo.Journal) *roster {
 	r := &roster{byKey: map[string]*chain{}, last: new(chain)}
@@ -91,7 +99,7 @@ func (r *roster) apply(e *Entry, present bool) {
 		return
 	}
 	if c == nil {
-		c = &chain{key: strings.Clone(p.tiebreak)}
+		c = newChain(p.tiebreak)
 		r.use(c)
 		r.byKey[c.key] = c
 	}
