@@ -60,12 +60,18 @@ type Cache struct {
 	// ceiling is above every committed key.
 	ceiling string
 	filter  keyFilter
+	// roster is set while it takes the place of a Timeline's index, and of scans by key.
+	roster *roster
+	// loops are those of Existing that are under way.
+	loops []*loop
 	// onUncached, if set, is called when an eviction has left the cache without some committed entries.
 	onUncached func()
 	gaps       gaps
 	seed       maphash.Seed
 
 	cleanBytes, dirtyBytes int64
+	// copiesLongKeys is whether the store may have a roster, which does that.
+	copiesLongKeys bool
 	// typicalSize stands in for the encoded length of a value not yet encoded.
 	typicalSize int
 	// sizer is nil if values are sized by their encoded length alone.

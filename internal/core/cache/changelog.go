@@ -121,6 +121,7 @@ func (c *Cache) Committed() {
 	clear(c.dirty)
 	c.dirty = c.dirty[:0]
 	c.sorted, c.vanished = 0, 0
+	c.loops = nil // a user may have left one suspended, with iter.Pull
 	c.undo.values.Release()
 	if c.Agenda != nil {
 		c.Agenda.index.Committed()

@@ -91,18 +91,17 @@ func (c *Cache) learnAfter(vainReads int) error {
 	if f.whole || f.abandoned || vainReads == 0 {
 		return nil
 	}
-	const mostKeys = 1 << 16
-	left := min(vainReads*keysPerVainRead, mostKeys)
-	err := c.committed.Scan(f.unlearned, func(key, _ []byte, _ int64) bool {
-		if left == 0 {
-			f.unlearned.From = string(key)
-			left--
+	const mostKeys, bytesPerKey = 1 << 16, 256
+	left, stopped := min(vainReads*keysPerVainRead, mostKeys), false
+	err := c.committed.Scan(f.unlearned, func(key, payload []byte, _ int64) bool {
+		if left <= 0 {
+			f.unlearned.From, stopped = string(key), true
 			return false
 		}
 		c.remember(borrowed(key))
-		left--
+		left -= 1 + len(payload)/bytesPerKey // a scan reads the values too
 		return !f.abandoned
 	})
-	f.whole = err == nil && left >= 0 && !f.abandoned
+	f.whole = err == nil && !stopped && !f.abandoned
 	return err
 }

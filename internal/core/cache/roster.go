@@ -2,8 +2,8 @@ package cache
 
 import (
 	"encoding/binary"
+	"slices"
 
-	"github.com/freshet-go/freshet/internal/core/undo"
 	"github.com/freshet-go/freshet/internal/storage"
 )
 
@@ -13,8 +13,7 @@ type roster struct {
 	byKey  map[string]*chain
 	byTime tree
 	// last is the chain that was last used. It alone may be empty, as a key's next entry often follows the removal of its only one.
-	last    *chain
-	changes *undo.Log[rosterChange]
+	last *chain
 }
 
 // chain is one key's entries.
@@ -32,19 +31,10 @@ func newChain(key string) *chain {
 	return c
 }
 
-type rosterChange struct {
-	entry *Entry
-	added bool
-}
-
 // rosterBytes is about what a roster takes for an entry whose key has no other.
 const rosterBytes = 224
 
-func newRoster(journal *undo.Journal) *roster {
-	r := &roster{byKey: map[string]*chain{}, last: new(chain)}
-	r.changes = undo.NewLog(journal, func(c *rosterChange) { r.apply(c.entry, !c.added) })
-	return r
-}
+func newRoster() *roster { return &roster{byKey: map[string]*chain{}, last: new(chain)} }
 
 // recordKey is the key without its length and times.
 func recordKey(e *Entry) string { return e.key[4 : len(e.key)-2*storage.TimeBytes] }
@@ -83,28 +73,39 @@ func (r *roster) use(c *chain) {
 	r.last = c
 }
 
-// set follows a change in whether a cached entry is present.
-func (r *roster) set(e *Entry, present bool) {
-	r.changes.Save(rosterChange{e, present})
-	r.apply(e, present)
-}
-
-func (r *roster) apply(e *Entry, present bool) {
+func (r *roster) add(e *Entry) {
 	p := placeInTime(e)
 	c := r.find(p.tiebreak)
-	inChain := place{high: p.high, low: p.low}
-	if !present {
-		r.byTime.remove(&p, recordKey)
-		c.remove(&inChain, noTiebreak)
-		return
-	}
 	if c == nil {
 		c = newChain(p.tiebreak)
 		r.use(c)
 		r.byKey[c.key] = c
 	}
 	r.byTime.add(&p, e, recordKey)
-	c.add(&inChain, e, noTiebreak)
+	c.add(&place{high: p.high, low: p.low}, e, noTiebreak)
+	if &c.root.links[0] != &c.firstLinks[0] {
+		clear(c.firstLinks[:]) // or they would keep their entries alive
+	}
+}
+
+func (r *roster) remove(e *Entry) {
+	p := placeInTime(e)
+	r.byTime.remove(&p, recordKey)
+	c := r.find(p.tiebreak)
+	c.remove(&place{high: p.high, low: p.low}, noTiebreak)
+	c.shrink()
+}
+
+// shrink frees the room that a burst of one key's entries has left.
+func (c *chain) shrink() {
+	const mostSpare = 4
+	switch links := c.root.links; {
+	case c.root.children != nil || cap(links) <= len(c.firstLinks):
+	case len(links) < len(c.firstLinks):
+		c.root.links = append(c.firstLinks[:0], links...)
+	case cap(links) > mostSpare*len(links):
+		c.root.links = slices.Clone(links)
+	}
 }
 
 // ofKey is Timeline.OfKey. Like a scan, it lets the loop change the store.

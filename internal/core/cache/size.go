@@ -1,10 +1,13 @@
 package cache
 
 func (c *Cache) sizeOf(keyBytes, valueBytes int) int32 {
+	if c.copiesLongKeys && keyBytes > 2*shortKey {
+		keyBytes *= 2
+	}
 	return int32(c.overhead + keyBytes + valueBytes)
 }
 
-func (c *Cache) valueBytes(e *Entry) int { return int(e.size) - c.overhead - len(e.key) }
+func (c *Cache) valueBytes(e *Entry) int { return int(e.size - c.sizeOf(len(e.key), 0)) }
 
 // decodedSize returns the size of an entry that has just been read.
 func (c *Cache) decodedSize(e *Entry, encoded int) int32 {

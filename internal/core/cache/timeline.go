@@ -18,8 +18,6 @@ type Timeline struct {
 	// index mirrors the keys in time order, unless they are in time order already.
 	// It is never logged: Shard.Apply derives it.
 	index *Cache
-	// roster is set while it takes the place of index, and of scans by key.
-	roster *roster
 	// earliest is at or before every entry's At.
 	earliest int64
 	key      []byte
@@ -41,6 +39,7 @@ func OpenTimeline(config Config, values *codec.Serde) (*Timeline, error) {
 	t := &Timeline{Cache: cache, layout: config.Shard.Spec.Layout}
 	if t.layout.Indexed() {
 		t.overhead += rosterBytes
+		t.copiesLongKeys = true
 		t.index, err = open(config, config.Shard.IndexReader(), nothing)
 	}
 	if err == nil {
@@ -81,11 +80,14 @@ func (t *Timeline) Find(key []byte, at, sub int64) (*Entry, error) {
 
 // Put is Cache.Set, and keeps the time order.
 func (t *Timeline) Put(e *Entry, value any, time int64) error {
-	if e = t.current(e); !e.Present {
-		t.config.Journal.Lower(&t.earliest, t.ID(e).At)
-		t.reindex(e, true)
+	e = t.current(e)
+	isNew := !e.Present
+	if err := t.Set(e, value, time); err != nil || !isNew {
+		return err
 	}
-	return t.Set(e, value, time)
+	t.config.Journal.Lower(&t.earliest, t.ID(e).At)
+	t.reindex(e)
+	return nil
 }
 
 // Remove deletes e.
@@ -94,18 +96,17 @@ func (t *Timeline) Remove(e *Entry, time int64) {
 		return
 	}
 	if e = t.current(e); e.Present {
-		t.reindex(e, false)
 		t.Delete(e, time)
+		t.reindex(e)
 	}
 }
 
-// reindex comes before e is added or removed.
-func (t *Timeline) reindex(e *Entry, present bool) {
-	switch {
-	case t.roster != nil:
-		t.roster.set(e, present)
-	case t.index != nil:
-		t.index.mark(t.indexEntry(e), present)
+// reindex follows e's addition or removal.
+func (t *Timeline) reindex(e *Entry) {
+	if t.index != nil && t.roster == nil {
+		mirror := t.indexEntry(e)
+		mirror.Present = !e.Present
+		t.index.mark(mirror, e.Present)
 	}
 }
 
@@ -128,12 +129,12 @@ func (t *Timeline) useRoster() {
 	if t.index == nil || t.roster != nil || t.uncached > 0 {
 		return
 	}
-	t.roster, t.onUncached = newRoster(t.config.Journal), t.useIndex
+	t.roster, t.onUncached = newRoster(), t.useIndex
 	t.forgetOrder()
 	t.index.forgetAll()
 	for _, slot := range t.entries.slots {
 		if e := slot.entry; e != nil && e.Present {
-			t.roster.apply(e, true)
+			t.roster.add(e)
 		}
 	}
 }
@@ -166,7 +167,8 @@ func (t *Timeline) Append(key []byte, at int64, value any) error {
 	return t.Put(e, value, at)
 }
 
-// OfKey yields one key's entries with At in [from, to]. The layout must be indexed.
+// OfKey yields one key's entries with At in [from, to]. The layout must be indexed,
+// and key must stay as it is until the loop has begun.
 func (t *Timeline) OfKey(key []byte, from, to int64, reverse bool) iter.Seq2[*Entry, error] {
 	return func(yield func(*Entry, error) bool) { t.ofKey(key, from, to, reverse, yield) }
 }

@@ -1,9 +1,10 @@
 package cache
 
 import (
+	"slices"
+
 	"github.com/freshet-go/freshet/internal/slot"
 	"github.com/freshet-go/freshet/internal/timing"
-	"slices"
 )
 
 // Set stores a slot's value. Whatever that points to becomes the cache's own.
@@ -20,6 +21,9 @@ func (c *Cache) Update(e *Entry, value any, time int64) error {
 		}
 	}
 	e = c.change(e)
+	if c.roster != nil && !e.Present {
+		c.roster.add(e)
+	}
 	if c.Agenda != nil {
 		c.Agenda.move(e, c.Agenda.timeOf(value, time))
 	}
@@ -41,6 +45,9 @@ func (c *Cache) Delete(e *Entry, time int64) {
 		e = c.change(e)
 		if c.Agenda != nil {
 			c.Agenda.move(e, timing.Never)
+		}
+		if c.roster != nil {
+			c.roster.remove(e)
 		}
 		c.Clear(e.Value)
 		e.Time, e.Present, e.unmeasured = time, false, 0
@@ -83,6 +90,9 @@ func (c *Cache) change(e *Entry) *Entry {
 	}
 	if journal := c.config.Journal; !journal.Long() || !journal.Saved(e) {
 		c.undo.save(e)
+	}
+	for _, l := range c.loops {
+		l.beforeChange(e)
 	}
 	e.History = 0
 	c.relist(e)
@@ -130,6 +140,13 @@ func (u *undoLog) Undo() {
 	before := u.before[last]
 	u.before = u.before[:last]
 	e := before.entry
+	switch r := u.cache.roster; {
+	case r == nil || e.Present == before.present:
+	case e.Present:
+		r.remove(e)
+	default:
+		r.add(e)
+	}
 	e.Time, e.History, e.Present = before.time, before.history, before.present
 	if e.Present {
 		u.cache.Assign(e.Value, u.values.Pop())

@@ -65,7 +65,7 @@ func (s *processorStore) records(entries iter.Seq2[*cache.Entry, error], store *
 		if s.def.Windows != nil {
 			rec.Key = s.def.WindowKeys.New()
 		}
-		for e, err := range entries {
+		for e, err := range store.Existing(entries) {
 			if err == nil && s.expiry.hides(e, s.host.eventTime) {
 				continue
 			}

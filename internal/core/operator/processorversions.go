@@ -2,6 +2,7 @@ package operator
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/freshet-go/freshet/internal/codec"
@@ -68,6 +69,7 @@ func (s *VersionedStore) History(key any, from, to time.Time, reverse bool) Reco
 	// The key is shown as it was given, as in AsOf, even if its serde leaves some of it out.
 	given := s.def.Key.New()
 	s.def.Key.Assign(given, key)
+	encoded = slices.Clone(encoded) // the store may be asked for other keys before the loop begins
 	versions := s.records(s.store.OfKey(encoded, from.UnixMilli(), timing.Until(to), reverse), s.store.Cache)
 	return func(yield func(*codec.Record, error) bool) {
 		for rec, err := range versions {

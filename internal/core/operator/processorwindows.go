@@ -2,6 +2,7 @@ package operator
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/freshet-go/freshet/internal/codec"
@@ -106,6 +107,7 @@ func (s *WindowStore) Fetch(key any, from, to time.Time, reverse bool) Records {
 	if err != nil {
 		return s.failing(err)
 	}
+	encoded = slices.Clone(encoded) // the store may be asked for other keys before the loop begins
 	first, last := max(from.UnixMilli(), s.oldest()), timing.Until(to)
 	if s.def.Windows.Kind != timing.Session {
 		return s.records(s.timeline.OfKey(encoded, first, last, reverse), s.timeline.Cache)

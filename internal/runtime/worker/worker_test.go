@@ -97,6 +97,7 @@ func (r *rig) addJob() {
 	r.disk.Scan(anything, anything, true, anything).Do(func(from, _ []byte, _ bool, visit func(key, value []byte) bool) {
 		visit(append(from, 'z'), make([]byte, 8))
 	})
+	r.disk.Scan(anything, anything, false, anything).MaxTimes(1) // a read in vain has the key filter learn
 	feed := kafkamock.NewMockFeed(r.ctrl)
 	r.fetcher.Open(in, wire.Offset{}, anything).Return(feed)
 	fetched := wire.Fetched{TopicPartition: in, Records: []wire.Record{{Key: []byte("k"), Value: []byte("v")}}, Next: 1, Stable: 1, High: 1}
