@@ -32,7 +32,7 @@ func newChain(key string) *chain {
 }
 
 // rosterBytes is about what a roster takes for an entry whose key has no other.
-const rosterBytes = 224
+const rosterBytes = 256
 
 func newRoster() *roster { return &roster{byKey: map[string]*chain{}, last: new(chain)} }
 
@@ -83,7 +83,7 @@ func (r *roster) add(e *Entry) {
 	}
 	r.byTime.add(&p, e, recordKey)
 	c.add(&place{high: p.high, low: p.low}, e, noTiebreak)
-	if &c.root.links[0] != &c.firstLinks[0] {
+	if !c.usesFirstLinks() {
 		clear(c.firstLinks[:]) // or they would keep their entries alive
 	}
 }
@@ -96,11 +96,13 @@ func (r *roster) remove(e *Entry) {
 	c.shrink()
 }
 
+func (c *chain) usesFirstLinks() bool { return &c.root.links[:1][0] == &c.firstLinks[0] }
+
 // shrink frees the room that a burst of one key's entries has left.
 func (c *chain) shrink() {
 	const mostSpare = 4
 	switch links := c.root.links; {
-	case c.root.children != nil || cap(links) <= len(c.firstLinks):
+	case c.root.children != nil || c.usesFirstLinks():
 	case len(links) < len(c.firstLinks):
 		c.root.links = append(c.firstLinks[:0], links...)
 	case cap(links) > mostSpare*len(links):
