@@ -84,6 +84,9 @@ type Cache struct {
 // uncounted is a number of entries that is too high to reach zero.
 const uncounted = math.MaxInt64 / 2
 
+// firstTypicalSize holds until a store has read or committed a value. It errs high, as a serde can make a value many times its size.
+const firstTypicalSize = 1 << 10
+
 // Open opens a key-value store whose shard is up to date.
 func Open(config Config, values *codec.Serde) (*Cache, error) {
 	c, err := open(config, config.Shard.Reader(), values)
@@ -106,6 +109,8 @@ func open(config Config, committed *storage.Reader, values *codec.Serde) (*Cache
 		entries:   newHashTable(config.Shard.Spec.Layout == storage.TimeWindow),
 		seed:      maphash.MakeSeed(),
 		sizer:     slot.NewSizer(values.Type),
+
+		typicalSize: firstTypicalSize,
 	}
 	c.undo = undoLog{cache: c, values: slot.Stack{Type: values.Type}}
 	if err := c.countCommitted(); err != nil {
