@@ -36,7 +36,11 @@ func TestAnAggregateThatIsCopiedOnceACommitGivesTheSameOldValues(t *testing.T) {
 					agg.ToStream().To("other")
 				}
 				agg.EmitLatest().GroupBy(func(_ string, a m) (string, string) { return "all", fmt.Sprint(a) }, repartitioned.With(text, text)).
-					Aggregate(func(a, v string) string { return "+" + v + a[:min(len(a), 60)] }, func(a, v string) string { return "-" + v }, materialized.As("sum", text)).ToStream().To("out")
+					Aggregate(
+						func(a, v string) string { return "+" + v + a[:min(len(a), 60)] },
+						func(_, v string) string { return "-" + v },
+						materialized.As("sum", text)).
+					ToStream().To("out")
 			})
 			random := rand.New(rand.NewPCG(seed, 1))
 			for i := range 200 {

@@ -29,7 +29,8 @@ func TestARostersMemoryIsCounted(t *testing.T) {
 				check(t, store.Append(key, at, new("v")))
 				config.Journal.EndStep()
 			}
-			for e := range store.OfKey(key, 0, int64(c.burst)-2, false) {
+			for e, err := range store.OfKey(key, 0, int64(c.burst)-2, false) {
+				check(t, err)
 				store.Remove(e, 0)
 			}
 			config.Journal.EndStep()
@@ -56,7 +57,8 @@ func TestARefusedPutLeavesNothingToScanOrRollBack(t *testing.T) {
 	if put("a", strings.Repeat("x", 1000)) == nil {
 		t.Fatal("not refused")
 	}
-	for e := range store.OfKey([]byte("a"), 0, 10, false) {
+	for e, err := range store.OfKey([]byte("a"), 0, 10, false) {
+		check(t, err)
 		t.Errorf("a scan yields the refused entry; present: %t", e.Present)
 	}
 	check(t, put("b", "v"))
