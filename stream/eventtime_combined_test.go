@@ -194,6 +194,28 @@ func TestARowDoesNotExpireForARecordThatIsStillInARepartition(t *testing.T) {
 	}
 }
 
+func TestABufferWaitsForALoneRepartitionThatMeetsAnotherInput(t *testing.T) {
+	type texts = stream.Stream[string, string]
+	check := func(delay func(texts) texts, want ...string) {
+		t.Helper()
+		r := start(t, config{Partitions: 1}, func(b *stream.Builder) {
+			in := b.Stream("in", asTexts)
+			delay(in.MapValues(strings.ToUpper).Repartition("moved").Merge(in)).To("out")
+		})
+		r.Pause()
+		r.pipe("a=x@0", "b=y@10", "c=z@20")
+		r.Resume()
+		r.CloseWindows()
+		r.want("out", want...)
+	}
+	check(func(both texts) texts {
+		return both.Reorder("sorted", window.Wait(time.Second))
+	}, "a=x", "a=X", "b=y", "b=Y", "c=z", "c=Z")
+	check(func(both texts) texts {
+		return both.ToTable("rows").Suppress("held", stream.UntilTimeLimit(time.Second)).ToStream()
+	}, "a=X", "b=Y", "c=Z")
+}
+
 func TestOnlyInputsThatMeetATableMakeItsRowsExpire(t *testing.T) {
 	expiring := materialized.As("rows", text).ExpireAfter(time.Minute)
 	r := start(t, config{}, func(b *stream.Builder) {

@@ -269,13 +269,13 @@ func isHeldBack(n *Node) bool {
 	return slices.ContainsFunc(n.Upstream(), func(earlier *Node) bool { return earlier.HoldsBack })
 }
 
-// sharesClock reports whether a source meets another in an operator that finds
-// records late, or in a task with a store whose entries fall due, as rows that expire do.
+// sharesClock reports whether a source meets another in an operator that delays records or finds
+// them late, or in a task with a store whose entries fall due, as rows that expire do.
 func (p *Plan) sharesClock(source *Node) bool {
 	return slices.ContainsFunc(p.Graph.Nodes(), func(n *Node) bool {
 		if slices.ContainsFunc(n.Stores, (*operator.StoreDef).FallsDue) && p.Graph.SubOf(n) == p.Graph.SubOf(source) {
 			return p.Graph.SharesTask(source)
 		}
-		return n.Grace != nil && len(n.Sources()) > 1 && slices.Contains(n.Sources(), source)
+		return (n.Grace != nil || n.Delays) && len(n.Sources()) > 1 && slices.Contains(n.Sources(), source)
 	})
 }
