@@ -21,6 +21,7 @@ type GroupConfig struct {
 	Topics         []string
 	SessionTimeout time.Duration
 	// SkipLeaveGroup sends no LeaveGroup on stopping, so the member keeps its partitions until its session times out.
+	// One that stops in a rebalance leaves all the same: it could be made leader, and no other could commit until then.
 	SkipLeaveGroup bool
 }
 
@@ -42,6 +43,7 @@ type member struct {
 	confirmedID string // the ID under which a rebalance last completed
 	generation  int32  // the last one joined
 	lease       *groupLease
+	rebalancing bool // from a join until the assignment comes
 	// strayJoins has the times of first joins that got no answer. One that arrives late replaces this member, as a twin's would.
 	strayJoins []time.Time
 }
@@ -57,7 +59,7 @@ func (c *Client) RunMember(ctx context.Context, cfg GroupConfig, assignor Assign
 		}
 	}
 	m.loseLease("it has stopped")
-	if !cfg.SkipLeaveGroup && !errors.Is(err, ErrFenced) {
+	if (m.rebalancing || !cfg.SkipLeaveGroup) && !errors.Is(err, ErrFenced) {
 		m.leave(ctx)
 	}
 	if errors.Is(err, context.Cause(ctx)) {
@@ -119,6 +121,7 @@ func (m *member) rebalance(ctx context.Context) error {
 		joining.Note(m.client.pool.stalls, stall.Kafka, time.Now(),
 			fmt.Sprintf("group %q has yet to finish a rebalance, which waits for any member that has died until its session times out", m.Group))
 	}
+	m.rebalancing = true
 	joined, err := m.join(ctx)
 	if err != nil {
 		return err
@@ -137,6 +140,7 @@ func (m *member) rebalance(ctx context.Context) error {
 		m.lease = newGroupLease(ctx)
 	}
 	m.confirmedID = m.id
+	m.rebalancing = false
 	m.renew(sentAt)
 	return m.assignor.OnAssignment(m.lease, assignment)
 }

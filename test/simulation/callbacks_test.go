@@ -100,6 +100,7 @@ func (c *composer[V]) concurrentCalls(f flow[V]) node[V] {
 	c.use("MapValuesConcurrently")
 	c.note("%d of up to %d ms", limit, longest)
 	c.work += millis(longest) * time.Duration(len(f.events))
+	c.workAhead += time.Duration(max(f.fanOut-1, 0)) * c.longestStep
 	var inFlight sync.Map
 	oneTaskToAKey := !c.plan.has(addPartitions)
 	f.Stream = f.MapValuesConcurrently(func(_ context.Context, key string, v V) (V, error) {

@@ -85,6 +85,8 @@ type composition struct {
 	taken []int
 	// work is the time that slow callbacks and forced commits take, and longestStep the most of the callbacks' in one step.
 	work, longestStep time.Duration
+	// workAhead is what they may take on later records while one waits for its concurrent calls: a step for each call after its first.
+	workAhead time.Duration
 	// fanOut is the greatest of any flow's.
 	fanOut int
 	// refusable is whether the edit may be refused.

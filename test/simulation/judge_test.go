@@ -51,7 +51,7 @@ func (r *run) judgeRunning(p *process) {
 	if r.isCalm() && r.plan.Settings.Policy != failPolicy && p.app.Stats().Aborts > 0 {
 		r.object(fmt.Errorf("%w: %s has aborted a transaction, with no fault to cause that", errProgress, p.name))
 	}
-	if of, work := p.uncommitted.most(r.plan.Settings.Workers); work > commitTime+r.composition.longestStep {
+	if of, work := p.uncommitted.most(r.plan.Settings.Workers); work > commitTime+r.composition.longestStep+r.composition.workAhead {
 		r.object(fmt.Errorf("%w: %s has worked on %v for %v with no commit, and no step takes over %v", errProgress, p.name, of, work, r.composition.longestStep))
 	}
 }
