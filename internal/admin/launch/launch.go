@@ -139,14 +139,14 @@ func Prepare(ctx context.Context, cfg Config) (*Start, error) {
 	defer c.close()
 	u, err := l.compareOnceMoved(ctx, c)
 	if err != nil {
-		return nil, err
+		return nil, l.unlessGrown(ctx, err)
 	}
 	l.log(u)
 	if u.UsesLedger() && l.follower.Info.Partitions == 0 {
 		provision.Ahead(ctx, l.Config.Config, append(slices.Clone(u.Plan.Internal), provision.Ledger(l.ApplicationID)))
 	}
 	if err := provision.Internal(ctx, l.Config.Config, l.catalog, u.Plan.Internal); err != nil {
-		return nil, err
+		return nil, l.unlessGrown(ctx, err)
 	}
 	if err := l.requireTopicIDs(ctx); err != nil { // there may have been no topic to tell by
 		return nil, err
@@ -169,6 +169,18 @@ func Prepare(ctx context.Context, cfg Config) (*Start, error) {
 		start.Keeper.settled = described
 	}
 	return start, err
+}
+
+// unlessGrown returns a refusal, or provision.ErrChanged if an input has grown since it was
+// counted: another instance may then have fitted the internal topics to the new count.
+func (l *launcher) unlessGrown(ctx context.Context, refusal error) error {
+	if errors.Is(refusal, cluster.ErrUnreachable) {
+		return refusal
+	}
+	if err := l.catalog.Confirm(ctx); errors.Is(err, provision.ErrChanged) {
+		return err
+	}
+	return refusal
 }
 
 func (l *launcher) makeLedger(ctx context.Context) error {
