@@ -82,13 +82,19 @@ func draw(seed uint64) plan {
 	return p
 }
 
+var (
+	valueTypes = []string{flatValues, mapValues, pointerValues}
+	policies   = []string{failPolicy, skipPolicy, deadLetterPolicy, retryPolicy}
+	releases   = []string{"2.8", "3.9", "3.9", "4", "4"}
+)
+
 func drawSettings(d dice) settings {
 	// Each budget is the default, or small enough for a few hundred records to fill.
 	budget := func() int64 { return d.pick[int64](0, 0, 2<<10, 8<<10, 64<<10) }
 	return settings{
-		Values:         d.pick(flatValues, mapValues, pointerValues),
-		Policy:         d.pick(failPolicy, skipPolicy, deadLetterPolicy, retryPolicy),
-		Brokers:        d.pick("2.8", "3.9", "3.9", "4", "4"),
+		Values:         d.pick(valueTypes...),
+		Policy:         d.pick(policies...),
+		Brokers:        d.pick(releases...),
 		Padding:        d.pick(0, 0, 60, 500),
 		ClosesWhenIdle: d.oneIn(2),
 		Nodes:          d.pick(1, 1, 2),
