@@ -63,7 +63,8 @@ type Config struct {
 	// read for a task to move to it. It defaults to 10,000.
 	AcceptableLag int64
 	// InstanceID makes the instance a static member: when it stops, its tasks wait
-	// for it until the session times out. No two live instances may share one.
+	// for it until the session times out, unless it was in a rebalance. No two
+	// live instances may share one.
 	InstanceID string
 	// Affinity, if set, places tasks by hashing instead of by load.
 	Affinity *Affinity

@@ -214,6 +214,30 @@ func TestABufferWaitsForALoneRepartitionThatMeetsAnotherInput(t *testing.T) {
 	check(func(both texts) texts {
 		return both.ToTable("rows").Suppress("held", stream.UntilTimeLimit(time.Second)).ToStream()
 	}, "a=X", "b=Y", "c=Z")
+	check(func(both texts) texts {
+		return both.Repartition("again").Reorder("sorted", window.Wait(time.Second))
+	}, "a=x", "a=X", "b=y", "b=Y", "c=z", "c=Z")
+}
+
+func TestAVersionedTableKeepsItsHistoryForRecordsThatAreStillInARepartition(t *testing.T) {
+	for _, partitions := range []int32{1, 2} {
+		r := start(t, config{Partitions: partitions}, func(b *stream.Builder) {
+			in := b.Stream("in", asTexts)
+			rows := in.MapValues(strings.ToUpper).ToTable(materialized.As("rows", text).Versioned(time.Minute))
+			in.Repartition("moved").LeftJoinTable(rows, orNone).To("out", produced.With(text, text))
+		})
+		r.Pause()
+		r.pipe("a=x@0", "a=y@100", "a=z@200")
+		r.Resume()
+		r.want("out", "a=xX", "a=yY", "a=zZ")
+
+		// Once time has passed them, the old versions go.
+		r.AdvanceWallClock(time.Minute)
+		r.pipe("a=w@400")
+		r.AdvanceWallClock(time.Minute)
+		r.pipe("a=v@401", "a=late@100")
+		r.want("out", "a=wW", "a=vV", "a=late-")
+	}
 }
 
 func TestOnlyInputsThatMeetATableMakeItsRowsExpire(t *testing.T) {

@@ -26,7 +26,7 @@ func (s *streamDef) reorder(name string, delay window.Delay, options repartition
 	next, store := s.derive(nil, nil), c.recordStore(name+"-Buffer", storage.KeyValue, s.schema, operator.HoldsReordered)
 	store.Format = operator.Buffered
 	next.node = c.add(graph.Node{
-		Name: name, Detail: delay.String(), Stores: []*operator.StoreDef{store}, HoldsBack: true, Delays: true,
+		Name: name, Detail: delay.String(), Stores: []*operator.StoreDef{store}, HoldsBack: true,
 		Wire: operator.Reorder(s.port, store, sealed.Open(delay), next.port),
 	}, s.node)
 	return next

@@ -85,7 +85,7 @@ func (t *tableDef) suppress(name string, until Suppression) *tableDef {
 	if until.windows {
 		store.Shape.Text = "until the window closes"
 	}
-	node := graph.Node{Name: name, Detail: until.detail, Stores: []*operator.StoreDef{store}, HoldsBack: true, Delays: !until.windows}
+	node := graph.Node{Name: name, Detail: until.detail, Stores: []*operator.StoreDef{store}, HoldsBack: true}
 	switch {
 	case until.detail == "":
 		c.fail(errors.New("its Suppression is not set: use UntilWindowCloses or UntilTimeLimit"))

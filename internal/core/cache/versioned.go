@@ -52,25 +52,35 @@ type Versioned struct {
 	// Newest is the greatest timestamp written, and Pruned the time before which
 	// superseded versions are gone. Both are committed counters.
 	Newest, Pruned *int64
-	written        version
+	// Awaited returns the event time from which a repartition may yet bring records to the store, or timing.Never.
+	Awaited func() int64
+	written version
 	// resumeAt is the position, at the time Pruned, at which pruning stopped. A restart begins that time again.
 	resumeAt  string
 	resumeLog *undo.Log[string]
 }
 
 // NewVersioned takes a timeline that was opened with VersionSerde(values).
-func NewVersioned(timeline *Timeline, values *codec.Serde, history int64, newest, pruned *int64) *Versioned {
+func NewVersioned(timeline *Timeline, values *codec.Serde, history int64, newest, pruned *int64, awaited func() int64) *Versioned {
 	plain := Values{Serde: values, ctx: timeline.ctx, store: timeline.store}
-	v := &Versioned{Timeline: timeline, Plain: plain, History: history, Newest: newest, Pruned: pruned}
+	v := &Versioned{Timeline: timeline, Plain: plain, History: history, Newest: newest, Pruned: pruned, Awaited: awaited}
 	v.resumeLog = undo.NewLog(v.config.Journal, func(earlier *string) { v.resumeAt = *earlier })
 	return v
+}
+
+// horizon returns the time to which the history reaches back.
+func (v *Versioned) horizon() int64 {
+	if awaited := v.Awaited(); awaited < *v.Newest {
+		return max(awaited-v.History, *v.Pruned)
+	}
+	return *v.Newest - v.History
 }
 
 // AsOf returns the version of key in force at a time, or nil. Further back than
 // the history reaches, only a key's current version can answer.
 func (v *Versioned) AsOf(key []byte, at int64) (*Entry, error) {
 	bound := at
-	if at < *v.Newest-v.History {
+	if at < v.horizon() {
 		bound = timing.Never
 	}
 	e, err := v.lastUpTo(key, bound)
@@ -97,7 +107,7 @@ type Written struct {
 
 // Write adds a copy of value as a version. Nil is a deletion.
 func (v *Versioned) Write(key []byte, value any, at int64) (Written, error) {
-	if at < *v.Newest-v.History {
+	if at < v.horizon() {
 		return Written{}, nil
 	}
 	last, err := v.lastUpTo(key, timing.Never)
@@ -126,7 +136,7 @@ func (v *Versioned) Write(key []byte, value any, at int64) (Written, error) {
 // prune visits each version once, as it leaves the history: it hides the one
 // before it for good, and a deletion has nothing left to hide.
 func (v *Versioned) prune() error {
-	horizon := *v.Newest - v.History
+	horizon := v.horizon()
 	if horizon-*v.Pruned <= v.History/8 {
 		return nil
 	}

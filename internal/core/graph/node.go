@@ -35,8 +35,6 @@ type Node struct {
 	Rekeys bool
 	// Grace is how late a record may be, for an operator that has such a limit.
 	Grace *int64
-	// Delays is whether it holds each record until its clock has gone a fixed time past that.
-	Delays bool
 	// Stateless is whether what it makes of a record depends on nothing that its task keeps.
 	Stateless bool
 	// Concurrent is whether it makes calls for records before their turn.

@@ -254,28 +254,17 @@ func (p *Plan) Writers(source *Node) int32 {
 	return widest(source.Source.Writer.Sources(), p.partitions)
 }
 
-// Limited reports whether a source's records come from tasks that can overtake
-// each other, here or further upstream.
+// Limited reports whether a source's records can be overtaken, by those of another
+// task or another input, here or further upstream.
 func (p *Plan) Limited(source *Node) bool { return p.limited[source] }
 
 func (p *Plan) canBeOvertaken(source *Node) bool {
 	return slices.ContainsFunc(sourcesAmong(reach(source, (*Node).Feeders)), func(n *Node) bool {
 		followsPattern := n != source && n.Source.Pattern != nil // a new topic is behind the others
-		return followsPattern || p.Writers(n) > 1 || p.Writers(n) == 1 && (p.sharesClock(n) || isHeldBack(n.Source.Writer))
+		return followsPattern || p.Writers(n) > 1 || p.Writers(n) == 1 && (p.Graph.SharesTask(n) || isHeldBack(n.Source.Writer))
 	})
 }
 
 func isHeldBack(n *Node) bool {
 	return slices.ContainsFunc(n.Upstream(), func(earlier *Node) bool { return earlier.HoldsBack })
-}
-
-// sharesClock reports whether a source meets another in an operator that delays records or finds
-// them late, or in a task with a store whose entries fall due, as rows that expire do.
-func (p *Plan) sharesClock(source *Node) bool {
-	return slices.ContainsFunc(p.Graph.Nodes(), func(n *Node) bool {
-		if slices.ContainsFunc(n.Stores, (*operator.StoreDef).FallsDue) && p.Graph.SubOf(n) == p.Graph.SubOf(source) {
-			return p.Graph.SharesTask(source)
-		}
-		return (n.Grace != nil || n.Delays) && len(n.Sources()) > 1 && slices.Contains(n.Sources(), source)
-	})
 }

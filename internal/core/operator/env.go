@@ -94,7 +94,7 @@ type Env struct {
 	// Written counts the sinks' records since the last commit.
 	Written int64
 
-	// Readers has, for each store whose rows expire, all that comes before its being used. The task fills it in once it is wired.
+	// Readers has, for each store whose rows expire or have versions, all that comes before its being used. The task fills it in once it is wired.
 	Readers map[string]*watermark.Upstream
 
 	// Closers are the stores of windowed aggregations.

@@ -33,8 +33,7 @@ func (op *Op) expire(def *StoreDef, store *cache.Cache) *expiry {
 	}
 	x := &expiry{op: op, def: def, store: store, keys: op.keysOf(def)}
 	op.locals[expiryOf(def.Name)] = x
-	op.Readers[def.Name] = new(watermark.Upstream)
-	x.clock = op.namedClock(def.Name+"/expiry", watermark.ClockConfig{Upstream: op.Readers[def.Name], NextDue: x.nextDue})
+	x.clock = op.namedClock(def.Name+"/expiry", watermark.ClockConfig{Upstream: op.readersOf(def), NextDue: x.nextDue})
 	x.clock.Add(x)
 	shard := op.Stores.Shard(def.Spec, op.Partition)
 	hide := func() { shard.HideBefore(x.clock.Now() - def.Expiry + 1) }

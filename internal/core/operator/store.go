@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/core/cache"
+	"github.com/freshet-go/freshet/internal/core/watermark"
 	"github.com/freshet-go/freshet/internal/slot"
 	"github.com/freshet-go/freshet/internal/storage"
 	"github.com/freshet-go/freshet/internal/timing"
@@ -53,9 +54,6 @@ func (s *StoreDef) ExpireAfter(age time.Duration) (err error) {
 	s.Expiry, err = timing.Millis("the age at which rows expire", age, time.Millisecond)
 	return err
 }
-
-// FallsDue reports whether event time removes the store's entries.
-func (s *StoreDef) FallsDue() bool { return s.TimeIndex != 0 && (s.Timers == nil || !s.Timers.Wall) }
 
 // OpenStore is a store in one task.
 type OpenStore struct {
@@ -120,7 +118,15 @@ func (e *Env) openVersioned(def *StoreDef) (*cache.Versioned, error) {
 		return nil, err
 	}
 	newest, err := e.newest(def.Name, timeline)
-	return cache.NewVersioned(timeline, def.Value, def.Retention, newest, e.counter(def.Name+"/pruned", 0)), err
+	pruned := e.counter(def.Name+"/pruned", 0)
+	return cache.NewVersioned(timeline, def.Value, def.Retention, newest, pruned, e.readersOf(def).Low), err
+}
+
+func (e *Env) readersOf(def *StoreDef) *watermark.Upstream {
+	if e.Readers[def.Name] == nil {
+		e.Readers[def.Name] = new(watermark.Upstream)
+	}
+	return e.Readers[def.Name]
 }
 
 // newest returns the committed counter of the latest time written to a store.

@@ -72,6 +72,15 @@ func (u *Upstream) Watermark() Watermark {
 	return sum
 }
 
+// Low is the least of its inputs'.
+func (u *Upstream) Low() int64 {
+	low := int64(timing.Never)
+	for _, in := range u.Inputs {
+		low = min(low, in.Low)
+	}
+	return low
+}
+
 // released returns the latest event time of a buffer that all the inputs reach, or timing.Unknown.
 func (u *Upstream) released() int64 {
 	latest := int64(timing.Unknown)
