@@ -49,12 +49,16 @@ func (t *Task) ForceMarkers() {
 	}
 }
 
-// AwaitsLastCommit reports whether a bounded run has nothing left to do here but commit.
-func (t *Task) AwaitsLastCommit() bool { return !t.finished && t.done() }
+// AwaitsLastCommit reports whether a bounded run has nothing left to do here but commit, which may release results.
+func (t *Task) AwaitsLastCommit() bool { return !t.finished && t.hasReadAll() }
 
 // done reports whether a bounded run has nothing left to process here.
 func (t *Task) done() bool {
-	if t.config.Bound == nil || t.env.Clocks.Unfinished() || t.env.CloseWindows && t.env.Buffering() {
+	return t.hasReadAll() && (!t.env.CloseWindows || !t.env.Buffering())
+}
+
+func (t *Task) hasReadAll() bool {
+	if t.config.Bound == nil || t.env.Clocks.Unfinished() {
 		return false
 	}
 	return !slices.ContainsFunc(t.inputs, func(in *input) bool { return !in.watermark.Finished })
