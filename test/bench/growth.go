@@ -3,13 +3,17 @@ package main
 import "context"
 
 // growthRows run Freshet on an input and on a tenth of it. A baseline is compared on the larger.
+// A tenth of the keys, or of the windows, is already more than the cache holds.
 var growthRows = []row{
 	{name: "10x-records", measure: growthRow(windowJob, readings.scaled(2))},
-	{name: "10x-keys", measure: growthRow(bigStateJob, manyKeys)},
+	{name: "10x-keys", measure: growthRow(bigStateJob, manyKeys.scaled(2))},
 	{name: "10x-sessions", measure: growthRow(sessionJob, nearbyReadings.scaled(5))},
 	{name: "10x-pairs", measure: growthRow(streamJoinJob, nearbyReadings.scaled(5))},
-	{name: "10x-windows", measure: growthRow(windowJob, input{records: 4_000_000, keys: 2_000_000, manyKeys: true, span: windowMillis})},
+	{name: "10x-windows", measure: growthRow(windowJob, input{records: 10_000_000, keys: 5_000_000, manyKeys: true, span: windowMillis})},
 }
+
+// growthLimit is the most that ten times the input may cost in CPU.
+const growthLimit = 13
 
 // growth is what ten times the input costs.
 type growth struct {

@@ -97,7 +97,7 @@ func (r *result) ratios() (ratios []string) {
 		}
 	}
 	if g := r.Growth; g != nil {
-		ratios = append(ratios, fmt.Sprintf("%.1f times the time, %.1f times the CPU", g.Time, g.CPU))
+		ratios = append(ratios, fmt.Sprintf("%.1f times the CPU, limit %d; %.1f times the time", g.CPU, growthLimit, g.Time))
 	}
 	if w := r.Width; w != nil {
 		ratios = append(ratios, fmt.Sprintf("results come %.1f s after their window at the median and %.1f s at most, limit %g; idling takes %.3f cores",

@@ -26,3 +26,17 @@ func TestABoundedRunEndsAfterItsLastUnmatchedRecordHasFoundAPartner(t *testing.T
 		t.Error("the task has not finished")
 	}
 }
+
+func TestABoundedRunAsksAtOnceForTheCommitThatReleasesItsLastResults(t *testing.T) {
+	config := configure(t, func(b *stream.Builder) { b.Table("in", texts, "rows").EmitLatest().ToStream().To("out") })
+	config.Bound = &task.Bound{Ends: map[wire.TopicPartition]int64{in: 1}, CloseWindows: true}
+	running := open(t, config)
+	if running.AwaitsLastCommit() {
+		t.Error("it asks with its input unread")
+	}
+	running.Add(batch(in, 0, 1, "k=v@0"))
+	wantOutput(t, running, 0)
+	if !running.AwaitsLastCommit() {
+		t.Error("it leaves its result to the next regular commit")
+	}
+}
