@@ -42,7 +42,7 @@ func (cs *Clocks) Advance() error {
 	// What a buffer now releases must find the timers after it free to fire first.
 	for _, c := range cs.watched {
 		if c.NextDue != nil {
-			c.low = c.Upstream.Watermark().Low
+			c.low = c.Upstream.Low()
 		}
 	}
 	for c := cs.nextBehind(); c != nil && !cs.stopped; c = cs.nextBehind() {
