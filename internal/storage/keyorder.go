@@ -21,27 +21,12 @@ func KeyOrder(count int, key func(i int) []byte) []int32 {
 	if count == 0 {
 		return nil
 	}
-	shared := key(0)
-	for i := range count {
-		for !bytes.HasPrefix(key(i), shared) {
-			shared = shared[:len(shared)-1]
-		}
-	}
 	ranks := make([]rank, count)
 	for i := range ranks {
-		var head [16]byte
-		copy(head[:], key(i)[len(shared):])
-		ranks[i] = rank{[2]uint64{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:])}, int32(i)}
+		ranks[i].index = int32(i)
 	}
-	sortRanks(ranks, make([]rank, count), 0, func(a, b rank) int {
-		switch {
-		case a.head[0] != b.head[0]:
-			return cmp.Compare(a.head[0], b.head[0])
-		case a.head[1] != b.head[1]:
-			return cmp.Compare(a.head[1], b.head[1])
-		}
-		return cmp.Or(bytes.Compare(key(int(a.index)), key(int(b.index))), cmp.Compare(a.index, b.index))
-	})
+	s := sorter{key: key, spare: make([]rank, count)}
+	s.sort(ranks, s.takeHeads(ranks, depth{}))
 	order := make([]int32, count)
 	for i := range ranks {
 		order[i] = ranks[i].index
@@ -49,16 +34,72 @@ func KeyOrder(count int, key func(i int) []byte) []int32 {
 	return order
 }
 
-// sortRanks deals ranks out by one byte of their heads after another, until few are left together.
-func sortRanks(ranks, spare []rank, place int, compare func(a, b rank) int) {
+// sorter is a radix sort of ranks.
+type sorter struct {
+	key   func(i int) []byte
+	spare []rank
+}
+
+// depth says how far some ranks' keys are known to agree: up to their heads, and then for a number of places.
+type depth struct {
+	skipped, place int
+	// heads counts how often the heads have been taken.
+	heads int
+}
+
+const (
+	headBytes = 16
+	// mostHeads bounds the recursion, whatever the keys.
+	mostHeads = 4
+)
+
+// takeHeads gives the ranks new heads, from the first byte in which their keys differ.
+func (s *sorter) takeHeads(ranks []rank, at depth) depth {
+	skipped := at.skipped + at.place
+	rest := func(r *rank) []byte {
+		key := s.key(int(r.index))
+		return key[min(skipped, len(key)):]
+	}
+	shared := rest(&ranks[0])
+	for i := range ranks {
+		for !bytes.HasPrefix(rest(&ranks[i]), shared) {
+			shared = shared[:len(shared)-1]
+		}
+	}
+	skipped += len(shared)
+	for i := range ranks {
+		var head [headBytes]byte
+		copy(head[:], rest(&ranks[i]))
+		ranks[i].head = [2]uint64{binary.BigEndian.Uint64(head[:]), binary.BigEndian.Uint64(head[8:])}
+	}
+	return depth{skipped: skipped, heads: at.heads + 1}
+}
+
+func (s *sorter) compare(a, b rank) int {
+	switch {
+	case a.head[0] != b.head[0]:
+		return cmp.Compare(a.head[0], b.head[0])
+	case a.head[1] != b.head[1]:
+		return cmp.Compare(a.head[1], b.head[1])
+	}
+	return cmp.Or(bytes.Compare(s.key(int(a.index)), s.key(int(b.index))), cmp.Compare(a.index, b.index))
+}
+
+// sort deals ranks out by one byte of their heads after another, until few are left together.
+func (s *sorter) sort(ranks []rank, at depth) {
 	const few = 48
-	if len(ranks) <= few || place == 16 {
-		slices.SortFunc(ranks, compare)
+	if len(ranks) <= few || at.place == headBytes {
+		slices.SortFunc(ranks, s.compare)
 		return
 	}
 	var ends [256]int
 	for i := range ranks {
-		ends[ranks[i].digit(place)]++
+		ends[ranks[i].digit(at.place)]++
+	}
+	// A byte that all share is mostly the start of a stretch, such as a window's time and a key's prefix.
+	if ends[ranks[0].digit(at.place)] == len(ranks) && at.heads < mostHeads {
+		s.sort(ranks, s.takeHeads(ranks, at))
+		return
 	}
 	start := 0
 	for digit, count := range ends {
@@ -66,15 +107,16 @@ func sortRanks(ranks, spare []rank, place int, compare func(a, b rank) int) {
 		start += count
 	}
 	for i := range ranks {
-		digit := ranks[i].digit(place)
-		spare[ends[digit]] = ranks[i]
+		digit := ranks[i].digit(at.place)
+		s.spare[ends[digit]] = ranks[i]
 		ends[digit]++
 	}
-	copy(ranks, spare)
+	copy(ranks, s.spare)
+	at.place++
 	start = 0
 	for _, end := range ends {
 		if end-start > 1 {
-			sortRanks(ranks[start:end], spare, place+1, compare)
+			s.sort(ranks[start:end], at)
 		}
 		start = end
 	}

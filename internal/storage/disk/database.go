@@ -39,6 +39,8 @@ type Database struct {
 	options *pebble.Options
 	// ingestFrom is ingestThreshold, unless a test has lowered it.
 	ingestFrom int
+	// lastLarge is when a write last had that many changes, in Unix nanoseconds.
+	lastLarge atomic.Int64
 	// ingested numbers the files in incomingDir.
 	ingested atomic.Int64
 }
@@ -218,7 +220,7 @@ func (d *Database) Scan(from, to []byte, reverse bool, visit func(key, value []b
 
 // Write implements storage.Backend.
 func (d *Database) Write(changes []storage.Change) error {
-	if len(changes) >= d.ingestFrom {
+	if d.shouldIngest(len(changes)) {
 		return d.ingest(changes)
 	}
 	const framing = 11 // a kind byte and two varint lengths

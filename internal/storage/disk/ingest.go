@@ -6,9 +6,11 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"math"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
 	"github.com/cockroachdb/pebble/v2/sstable"
@@ -23,6 +25,17 @@ const ingestThreshold = 16 << 10
 
 // incomingDir holds tables while they are written. What a crash leaves there is of no use.
 const incomingDir = "incoming"
+
+// shouldIngest also takes writes that are somewhat smaller than their neighbours. In the
+// write buffer, each of those would have to be flushed to make way for the next table.
+func (d *Database) shouldIngest(changes int) bool {
+	now := time.Now().UnixNano()
+	if changes >= d.ingestFrom {
+		d.lastLarge.Store(now)
+		return true
+	}
+	return changes > d.ingestFrom/4 && now-d.lastLarge.Load() < int64(time.Second)
+}
 
 // ingest applies changes by adding one sorted table, which Pebble does all or not at all.
 func (d *Database) ingest(changes []storage.Change) error {
@@ -56,6 +69,8 @@ func (d *Database) writeTable(path string, changes []storage.Change) (err error)
 	}
 	options := d.options.MakeWriterOptions(0, d.db.TableFormat())
 	options.Compression = sstable.NoCompression // it is soon compacted
+	// Pebble compacts a table with many deletions at once. Where entries expire, that would rewrite the store at each commit.
+	options.NumDeletionsThreshold, options.DeletionSizeRatioThreshold = math.MaxInt, math.MaxFloat32
 	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
 	var last *storage.Change
 	for change := range inKeyOrder(changes) {

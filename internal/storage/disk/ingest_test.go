@@ -4,8 +4,12 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/freshet-go/freshet/internal/storage"
 )
@@ -41,5 +45,30 @@ func TestLargeAndSmallWritesTakeEffectInOrderAndOutliveARestart(t *testing.T) {
 	check(t, open(t, cfg).GetSorted(len(keys), func(i int) []byte { return []byte(keys[i]) }, func(i int, value []byte) { got[keys[i]] = string(value) }))
 	if !maps.Equal(got, want) {
 		t.Errorf("read %d keys that differ from the %d written", len(got), len(want))
+	}
+}
+
+func TestALargeWritesDeletionsAskForNoCompaction(t *testing.T) {
+	t.Parallel()
+	dir := open(t, Config{Path: t.TempDir()})
+	defer func() { check(t, dir.Close()) }()
+	deletions := make([]storage.Change, ingestThreshold)
+	for i := range deletions {
+		deletions[i].Key = fmt.Append(nil, "k", i)
+	}
+	path := filepath.Join(t.TempDir(), "table.sst")
+	check(t, dir.writeTable(path, deletions))
+
+	file, err := vfs.Default.Open(path)
+	check(t, err)
+	readable, err := sstable.NewSimpleReadable(file)
+	check(t, err)
+	table, err := sstable.NewReader(t.Context(), readable, dir.options.MakeReaderOptions())
+	check(t, err)
+	defer func() { check(t, table.Close()) }()
+	properties, err := table.ReadPropertiesBlock(t.Context(), nil)
+	check(t, err)
+	if properties.NumDeletions != ingestThreshold || properties.NumTombstoneDenseBlocks > 0 {
+		t.Errorf("%d deletions have marked %d blocks", properties.NumDeletions, properties.NumTombstoneDenseBlocks)
 	}
 }
