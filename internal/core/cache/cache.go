@@ -238,7 +238,11 @@ func (c *Cache) evict(share float64) {
 	target := int64(float64(c.cleanBytes) * (1 - share))
 	for c.cleanBytes > target {
 		var room [WarmRun]*Entry
-		for _, e := range c.entries.next(room[:min(WarmRun, c.entries.count/2+1)]) {
+		var hashes [WarmRun]uint64
+		count := min(WarmRun, c.entries.count/2+1)
+		c.entries.next(room[:count], hashes[:count])
+		c.filter.warm(hashes[:count])
+		for _, e := range room[:count] {
 			switch {
 			case e.dirty || !e.cached || c.cleanBytes <= target:
 			case e.chances > 0:

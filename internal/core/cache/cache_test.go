@@ -220,7 +220,7 @@ func TestPrefetchedKeysNeedNoFurtherReadAndChangeNothing(t *testing.T) {
 	check(t, c.Set(e, new(int64(9)), 0))
 
 	disk.gets = 0
-	check(t, c.Prefetch(bytes.FieldsSeq([]byte("unreadable stored absent changed stored"))))
+	check(t, c.Prefetch(withKeys(bytes.Fields([]byte("unreadable stored absent changed stored")))))
 	for key, want := range map[string]int64{"changed": 9, "stored": 8, "absent": 0} {
 		if e, err := c.Load([]byte(key)); err != nil || *e.Value.(*int64) != want || e.Present != (want != 0) || disk.gets > 0 {
 			t.Errorf("%s is %+v, %v, after %d reads", key, e, err, disk.gets)
@@ -282,11 +282,18 @@ func TestPrefetchKeepsToItsBudgetWhenValuesAreLargerThanExpected(t *testing.T) {
 	check(t, config.Shard.Apply(0, records, storage.Checkpoint{}))
 	c, err := Open(config, texts)
 	check(t, err)
-	check(t, c.Prefetch(slices.Values(keys)))
+	check(t, c.Prefetch(withKeys(keys)))
 	if config.Budget.clean > budget || config.Budget.clean < budget/4 {
 		t.Errorf("%d bytes are cached, for a budget of %d", config.Budget.clean, budget)
 	}
 	if e, err := c.Load(keys[99]); err != nil || len(textOf(e)) != 100<<10 {
 		t.Errorf("a key beyond the budget has %d bytes, %v", len(textOf(e)), err)
 	}
+}
+
+func withKeys(keys [][]byte) (records []wire.Record) {
+	for _, key := range keys {
+		records = append(records, wire.Record{Key: key})
+	}
+	return records
 }

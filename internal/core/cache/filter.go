@@ -18,6 +18,8 @@ type keyFilter struct {
 	whole     bool
 	// abandoned is set once the store's keys have proved too many.
 	abandoned bool
+	// touched keeps the compiler from dropping the loads of warm.
+	touched uint64
 }
 
 const (
@@ -46,6 +48,15 @@ func (f *keyFilter) has(hash uint64) bool {
 		}
 	}
 	return false
+}
+
+// warm brings the words of some hashes into the processor's cache, as hashTable.warm does entries.
+func (f *keyFilter) warm(hashes []uint64) {
+	for _, layer := range f.layers {
+		for _, hash := range hashes {
+			f.touched += *wordOf(layer, hash)
+		}
+	}
 }
 
 // mayBeCommitted reports whether a key that is not cached takes a read.

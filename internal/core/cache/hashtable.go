@@ -27,15 +27,11 @@ func newHashTable(timed bool) hashTable {
 	return hashTable{hasher: newHasher(timed), slots: make([]hashSlot, leastSlots)}
 }
 
-// warm brings the entries of some hashes into the processor's cache. These loads
-// do not wait for each other, as those of one lookup after another do.
-func (t *hashTable) warm(hashes []uint64) {
+// warm brings the entries of some hashes into the processor's cache, and into entries. These
+// loads do not wait for each other, as those of one lookup after another do.
+func (t *hashTable) warm(hashes []uint64, entries *[WarmRun]*Entry) {
+	t.warmSlots(hashes)
 	slots, mask := t.slots, uint64(len(t.slots)-1)
-	sum := t.touched
-	for _, hash := range hashes {
-		sum += slots[hash&mask].hash
-	}
-	var entries [WarmRun]*Entry
 	for n, hash := range hashes {
 		i := hash
 		for slots[i&mask].hash != hash && slots[i&mask].entry != nil {
@@ -43,15 +39,30 @@ func (t *hashTable) warm(hashes []uint64) {
 		}
 		entries[n] = slots[i&mask].entry
 	}
-	for _, e := range entries[:len(hashes)] {
+	t.touch(entries[:len(hashes)])
+}
+
+// touch loads entries, which may be nil, and then their keys.
+func (t *hashTable) touch(entries []*Entry) {
+	sum := t.touched
+	for _, e := range entries {
 		if e != nil {
-			sum += uint64(len(e.key))
+			sum += uint64(len(e.key)) + uint64(e.size)
 		}
 	}
-	for _, e := range entries[:len(hashes)] {
+	for _, e := range entries {
 		if e != nil && e.key != "" {
-			sum += uint64(e.key[len(e.key)-1])
+			sum += uint64(e.key[0]) + uint64(e.key[len(e.key)-1])
 		}
+	}
+	t.touched = sum
+}
+
+func (t *hashTable) warmSlots(hashes []uint64) {
+	slots, mask := t.slots, uint64(len(t.slots)-1)
+	sum := t.touched
+	for _, hash := range hashes {
+		sum += slots[hash&mask].hash
 	}
 	t.touched = sum
 }
@@ -119,23 +130,16 @@ func (t *hashTable) remove(e *Entry) {
 	}
 }
 
-// next fills some with the entries that come next, round and round, and brings them into the processor's cache. There must be one.
-func (t *hashTable) next(some []*Entry) []*Entry {
+// next fills some and hashes with the entries that come next, round and round, and brings them into the processor's cache. There must be one.
+func (t *hashTable) next(some []*Entry, hashes []uint64) {
 	// An odd stride meets every slot, and a long one spreads the gaps evenly.
 	stride := int(uint64(len(t.slots))*618/1000) | 1
 	for i := 0; i < len(some); {
 		t.hand = (t.hand + stride) & (len(t.slots) - 1)
-		if some[i] = t.slots[t.hand].entry; some[i] != nil {
+		if slot := t.slots[t.hand]; slot.entry != nil {
+			some[i], hashes[i] = slot.entry, slot.hash
 			i++
 		}
 	}
-	for _, e := range some {
-		t.touched += uint64(len(e.key)) + uint64(e.size)
-	}
-	for _, e := range some {
-		if e.key != "" {
-			t.touched += uint64(e.key[0])
-		}
-	}
-	return some
+	t.touch(some)
 }

@@ -25,7 +25,9 @@ func TestTheTableAgreesWithAMapAsItGrowsAndShrinks(t *testing.T) {
 		if step == 10_000 {
 			met := map[*Entry]bool{}
 			for range want {
-				met[table.next(make([]*Entry, 1))[0]] = true
+				var next [1]*Entry
+				table.next(next[:], make([]uint64, 1))
+				met[next[0]] = true
 			}
 			if len(met) != len(want) {
 				t.Errorf("one round met %d of %d entries", len(met), len(want))

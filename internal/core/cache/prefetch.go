@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/freshet-go/freshet/internal/storage"
@@ -13,9 +12,9 @@ type Prefetcher interface {
 	// Room returns how many entries the store can take in ahead of their use
 	// without pushing each other out, or 0 if it has no need to.
 	Room() int
-	// Prefetch caches the entries of keys that are about to be used. Reading them
+	// Prefetch caches the entries of records' keys that are about to be used. Reading them
 	// in order, in one pass, costs a fraction of reading each when it is needed.
-	Prefetch(keys iter.Seq[[]byte]) error
+	Prefetch(records []wire.Record) error
 	// Warm is told of up to WarmRun records whose keys are about to be used. It changes
 	// nothing, but in a large cache those lookups then do not wait for memory.
 	Warm(records []wire.Record)
@@ -23,6 +22,9 @@ type Prefetcher interface {
 
 // WarmRun is the most records that Warm takes.
 const WarmRun = 128
+
+// fitsProcessorCache is the number of entries below which warming gains nothing.
+const fitsProcessorCache = 512
 
 // prefetchedChances is enough for an entry to outlast eviction until its record comes.
 const prefetchedChances = 3
@@ -40,15 +42,29 @@ func (c *Cache) prefetchBytes() int64 {
 }
 
 // Prefetch implements Prefetcher.
-func (c *Cache) Prefetch(keys iter.Seq[[]byte]) error {
-	var missing []*Entry
-	for key := range keys {
-		if e := c.entries.find(borrowed(key)); e != nil {
-			e.chances = prefetchedChances
-		} else if c.mayBeCommitted(key) {
-			missing = append(missing, c.admit(c.absent(key)))
+func (c *Cache) Prefetch(records []wire.Record) error {
+	return c.prefetch(nil, records)
+}
+
+// admitMissing adds an absent entry for each record's key that takes a read. In a TimeWindow store, window is its start.
+func (c *Cache) admitMissing(window []byte, records []wire.Record) (missing []*Entry) {
+	key := slices.Clone(window)
+	for run := range slices.Chunk(records, WarmRun) {
+		c.warm(window, run)
+		for i := range run {
+			key = append(key[:len(window)], run[i].Key...)
+			if e := c.entries.find(borrowed(key)); e != nil {
+				e.chances = prefetchedChances
+			} else if c.mayBeCommitted(key) {
+				missing = append(missing, c.admit(c.absent(key)))
+			}
 		}
 	}
+	return missing
+}
+
+func (c *Cache) prefetch(window []byte, records []wire.Record) error {
+	missing := c.admitMissing(window, records)
 	c.config.Budget.misses += int64(len(missing))
 	missing = byKey(missing)
 	filled, vain := 0, 0
@@ -112,18 +128,22 @@ func byKey(entries []*Entry) []*Entry {
 }
 
 // Warm implements Prefetcher.
-func (c *Cache) Warm(records []wire.Record) { c.warm(0, records) }
+func (c *Cache) Warm(records []wire.Record) { c.warm(nil, records) }
 
-func (c *Cache) warm(windowStart int64, records []wire.Record) {
-	const fitsProcessorCache = 512
+func (c *Cache) warm(window []byte, records []wire.Record) {
 	if c.entries.count < fitsProcessorCache {
 		return
+	}
+	var windowStart int64
+	if window != nil {
+		windowStart = storage.ReadTime(window)
 	}
 	var hashes [WarmRun]uint64
 	for i := range records {
 		hashes[i] = c.entries.hashAt(uint64(windowStart), records[i].Key)
 	}
-	c.entries.warm(hashes[:len(records)])
+	c.entries.warm(hashes[:len(records)], new([WarmRun]*Entry))
+	c.filter.warm(hashes[:len(records)])
 }
 
 // LatestWindow reads ahead in a TimeWindow store, on the guess that the next
@@ -135,17 +155,9 @@ type LatestWindow struct {
 }
 
 // Warm implements Prefetcher.
-func (w LatestWindow) Warm(records []wire.Record) { w.warm(storage.ReadTime(*w.Key), records) }
+func (w LatestWindow) Warm(records []wire.Record) { w.warm(*w.Key, records) }
 
 // Prefetch implements Prefetcher.
-func (w LatestWindow) Prefetch(keys iter.Seq[[]byte]) error {
-	return w.Cache.Prefetch(func(yield func([]byte) bool) {
-		windowed := slices.Clone((*w.Key)[:storage.TimeBytes])
-		for key := range keys {
-			windowed = append(windowed[:storage.TimeBytes], key...)
-			if !yield(windowed) {
-				return
-			}
-		}
-	})
+func (w LatestWindow) Prefetch(records []wire.Record) error {
+	return w.prefetch((*w.Key)[:storage.TimeBytes], records)
 }

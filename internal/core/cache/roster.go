@@ -10,15 +10,19 @@ import (
 // roster has the present entries of an Indexed timeline by key and by time, for as long as the
 // cache holds them all. Then neither a key's entries nor the oldest take a search among all keys.
 type roster struct {
-	byKey  map[string]*chain
+	// byKey has the head of each chain.
+	byKey  hashTable
 	byTime tree
 	// last is the chain that was last used. It alone may be empty, as a key's next entry often follows the removal of its only one.
 	last *chain
+	// warmedThrough is the time of the last entry that warmOldest has loaded.
+	warmedThrough uint64
 }
 
 // chain is one key's entries.
 type chain struct {
-	key string
+	// head has the key, and the chain as its value.
+	head Entry
 	tree
 	// The first links and a short key are kept here, so that a lookup waits for memory less often.
 	firstLinks [3]link
@@ -27,14 +31,15 @@ type chain struct {
 
 func newChain(key string) *chain {
 	c := new(chain)
-	c.root.links, c.key = c.firstLinks[:0], borrowed(append(c.keyBytes[:0], key...))
+	c.head = Entry{key: borrowed(append(c.keyBytes[:0], key...)), Value: c}
+	c.root.links = c.firstLinks[:0]
 	return c
 }
 
 // rosterBytes is about what a roster takes for an entry whose key has no other.
-const rosterBytes = 256
+const rosterBytes = 288
 
-func newRoster() *roster { return &roster{byKey: map[string]*chain{}, last: new(chain)} }
+func newRoster() *roster { return &roster{byKey: newHashTable(false)} }
 
 // recordKey is the key without its length and times.
 func recordKey(e *Entry) string { return e.key[4 : len(e.key)-2*storage.TimeBytes] }
@@ -56,19 +61,20 @@ func noTiebreak(*Entry) string { return "" }
 
 // find returns a key's chain, or nil.
 func (r *roster) find(key string) *chain {
-	if r.last.key == key && !r.last.isEmpty() {
+	if r.last != nil && r.last.head.key == key {
 		return r.last
 	}
-	found := r.byKey[key]
-	if found != nil {
-		r.use(found)
+	head := r.byKey.find(key)
+	if head == nil {
+		return nil
 	}
-	return found
+	r.use(head.Value.(*chain))
+	return r.last
 }
 
 func (r *roster) use(c *chain) {
-	if c != r.last && r.last.isEmpty() && r.byKey[r.last.key] == r.last {
-		delete(r.byKey, r.last.key)
+	if r.last != nil && r.last.isEmpty() {
+		r.byKey.remove(&r.last.head)
 	}
 	r.last = c
 }
@@ -79,7 +85,7 @@ func (r *roster) add(e *Entry) {
 	if c == nil {
 		c = newChain(p.tiebreak)
 		r.use(c)
-		r.byKey[c.key] = c
+		r.byKey.add(&c.head)
 	}
 	r.byTime.add(&p, e, recordKey)
 	c.add(&place{high: p.high, low: p.low}, e, noTiebreak)

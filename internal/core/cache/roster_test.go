@@ -2,12 +2,15 @@ package cache
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/freshet-go/freshet/internal/core/undo"
 	"github.com/freshet-go/freshet/internal/storage"
+	"github.com/freshet-go/freshet/internal/timing"
 )
 
 func TestARostersMemoryIsCounted(t *testing.T) {
@@ -64,4 +67,38 @@ func TestARefusedPutLeavesNothingToScanOrRollBack(t *testing.T) {
 	check(t, put("b", "v"))
 	check(t, put("a", "short"))
 	check(t, config.Journal.Rollback(undo.Mark{}))
+}
+
+func TestALargeRosterThatIsWarmedKeepsEachKeysEntriesUntilTheyExpire(t *testing.T) {
+	const keys, kept = 3 * fitsProcessorCache, 4 * fitsProcessorCache
+	config := newConfig(storage.KeyedWindow, 1<<30)
+	store, err := OpenTimeline(config, texts)
+	check(t, err)
+	random := rand.New(rand.NewPCG(1, 0))
+	model := map[string][]int64{}
+	for now := range int64(10 * kept) {
+		key := fmt.Appendf(nil, "%0*d", 1+30*random.IntN(2), random.IntN(keys/2))
+		(&Rosters{store}).Warm(withKeys([][]byte{key, nil, []byte("unknown")}))
+		check(t, store.Expire(now-kept, 0))
+		check(t, store.Append(key, now, new("v")))
+		config.Journal.EndStep()
+
+		want := slices.DeleteFunc(append(model[string(key)], now), func(at int64) bool { return at < now-kept })
+		model[string(key)] = want
+		var got []int64
+		for e, err := range store.OfKey(key, 0, now, false) {
+			check(t, err)
+			got = append(got, store.ID(e).At)
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("at %d, key %s has %v, want %v", now, key, got, want)
+		}
+	}
+	if store.roster.warmedThrough == 0 {
+		t.Error("the roster was never large enough to be warmed")
+	}
+	check(t, store.Expire(timing.Latest, 0))
+	if left := store.roster.byKey.count; left > 1 {
+		t.Errorf("an empty store has %d chains", left)
+	}
 }

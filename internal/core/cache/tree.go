@@ -173,6 +173,15 @@ func (t *tree) first(p *place, strictly bool, tiebreak tiebreaker) link {
 	return next.links[0]
 }
 
+// oldest returns the links of the first leaf.
+func (t *tree) oldest() []link {
+	n := &t.root
+	for n.children != nil {
+		n = n.children[0]
+	}
+	return n.links
+}
+
 // lastBefore is first's opposite. A nil p is after all.
 func (t *tree) lastBefore(p *place, tiebreak tiebreaker) link {
 	n, previous := &t.root, &t.root

@@ -47,6 +47,7 @@ func (c *Cache) Delete(e *Entry, time int64) {
 			c.Agenda.move(e, timing.Never)
 		}
 		if c.roster != nil {
+			c.roster.warmOldest(e, &c.entries)
 			c.roster.remove(e)
 		}
 		c.Clear(e.Value)

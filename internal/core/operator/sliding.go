@@ -59,6 +59,7 @@ func (w *windowed) slide() error {
 		s.contexts = append(s.contexts, serde.Context{Topic: topic})
 		s.values = append(s.values, in.Values.New())
 	}
+	w.op.Prefetcher = &cache.Rosters{w.store, records}
 	w.aggregator.onRecord(s.add)
 	return nil
 }

@@ -78,6 +78,7 @@ func JoinStreams(def *StreamJoin) Wire {
 		op.addTimer(j.clock, j)
 		op.Timing = &Timing{j.clock, func() int64 { return min(j.left.nextAlone(), j.right.nextAlone()) }}
 		op.fansOut()
+		op.Prefetcher = &cache.Rosters{j.left.records, j.right.records}
 		if def.Unmatched != nil {
 			op.Buffered = func() int64 { return min(j.left.oldestUnmatched(), j.right.oldestUnmatched()) }
 		}

@@ -52,6 +52,7 @@ func AggregateWindows(def *Windowed) Wire {
 		case timing.Sliding:
 			return w.slide()
 		case timing.Session:
+			op.Prefetcher = &cache.Rosters{w.store}
 			w.aggregator.onRecord(w.addToSession)
 		default:
 			if def.Store.Layout == storage.TimeWindow {

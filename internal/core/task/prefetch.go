@@ -61,13 +61,7 @@ func (in *input) prefetch() (err error) {
 			continue
 		}
 		in.prefetched = min(in.prefetched, room)
-		if err := store.Prefetch(func(yield func([]byte) bool) {
-			for i := range room {
-				if !yield(in.records[i].Key) {
-					return
-				}
-			}
-		}); err != nil {
+		if err := store.Prefetch(in.records[:room]); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,9 @@ import (
 // largestSpool is far more than a transaction can send in its timeout. It keeps a loop without end from filling the disk.
 const largestSpool = 8 << 30
 
+// usualChunk is a little more than an outbox holds when it overflows.
+const usualChunk = 5 << 20
+
 var errSpoolFull = fmt.Errorf("its output has passed %d GiB, and must fit in one transaction: make less from each record", largestSpool>>30)
 
 // spool keeps, in a file, the output of a step that is too large for memory. It cannot
@@ -39,7 +42,7 @@ func newSpool(dir string) (*spool, error) {
 		return nil, err
 	}
 	_ = os.Remove(file.Name()) // where an open file cannot be removed, close does it
-	return &spool{file: file, numbers: map[wire.TopicPartition]int64{}}, nil
+	return &spool{file: file, numbers: map[wire.TopicPartition]int64{}, buffer: make([]byte, 0, usualChunk)}, nil
 }
 
 func (s *spool) close() {
