@@ -126,7 +126,8 @@ func (r *run) strikeInstance(f fault) bool {
 		r.fleet.crash(s, f.Length, f.Kind == crash)
 	case freeze:
 		p.frozen.cast(2 * f.Length)
-		p.longestHang.Add(int64(2 * f.Length))
+		p.longestHang.Add(int64(2 * f.Length)) // it may be in a callback, or frozen already
+		p.allHangs.Add(int64(2 * f.Length))
 		r.troubled.cast(2 * f.Length)
 	case cutOff:
 		p.cutOff.cast(f.Length)

@@ -64,8 +64,10 @@ type host struct {
 	outageOdds, refused atomic.Int64
 	// hang is how long the next callback takes, if not 0.
 	hang atomic.Int64
-	// longestHang is the longest that hangs and freezes can have held a callback up. One call of a processor can meet them all.
+	// longestHang is the longest time for which a hang or a freeze has held a callback up.
 	longestHang atomic.Int64
+	// allHangs is their sum, as one call of a processor can meet them all in what it forwards to.
+	allHangs    atomic.Int64
 	uncommitted uncommitted
 	// asked counts the calls of clock at the instant lastAsked.
 	asked, lastAsked atomic.Int64
@@ -101,7 +103,8 @@ func (h *host) clock() time.Time {
 // service is what a callback or a serde depends on.
 func (h *host) service() error {
 	if hang := h.hang.Swap(0); hang > 0 || h.frozen.holds() {
-		h.longestHang.Add(hang) // a freeze is counted as it begins
+		h.longestHang.Store(max(h.longestHang.Load(), hang+int64(h.frozen.left())))
+		h.allHangs.Add(hang) // a freeze is counted as it begins
 		h.thaw()
 		time.Sleep(time.Duration(hang))
 	}

@@ -102,7 +102,7 @@ func (r *run) followsFromAddedRepartition(p *process) bool {
 
 // mayOutlastByForwarding goes by the rule that a processor's time includes that of what it forwards to.
 func (r *run) mayOutlastByForwarding(p *process) bool {
-	longest := r.composition.longestStep + time.Duration(p.longestHang.Load())
+	longest := r.composition.longestStep + time.Duration(p.allHangs.Load())
 	return strings.Contains(p.err.Error(), "all that it forwards to") && (longest >= callbackTimeout && !p.release.patient || r.plan.has(slowDown))
 }
 
