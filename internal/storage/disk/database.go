@@ -43,6 +43,7 @@ type Database struct {
 	lastLarge atomic.Int64
 	// ingested numbers the files in incomingDir.
 	ingested atomic.Int64
+	sweeper  sweeper
 }
 
 var _ storage.Backend = (*Database)(nil)
@@ -50,6 +51,7 @@ var _ storage.Backend = (*Database)(nil)
 func openDatabase(cfg Config) (*Database, error) {
 	d := &Database{path: cfg.Path, closeTimeout: 2 * time.Second, ingestFrom: ingestThreshold}
 	d.health, d.fail = context.WithCancelCause(context.Background())
+	d.sweeper.ctx, d.sweeper.stop = context.WithCancel(d.health)
 	// Write buffers are charged to the cache, and there can be a few at once.
 	cache := cmp.Or(cfg.CacheBytes, 64<<20)
 	options := &pebble.Options{
@@ -209,12 +211,25 @@ func (d *Database) Scan(from, to []byte, reverse bool, visit func(key, value []b
 	if reverse {
 		first, next = iter.Last, iter.Prev
 	}
+	live := 0
 	for ok := first(); ok; ok = next() {
 		value, err := iter.ValueAndErr()
-		if err != nil || !visit(iter.Key(), value) {
+		if err != nil {
 			return err
 		}
+		live++
+		if !visit(iter.Key(), value) {
+			break
+		}
 	}
+	switch {
+	case !iter.Valid():
+	case reverse:
+		from = iter.Key()
+	default:
+		to = iter.Key()
+	}
+	d.noteScan(from, to, int(iter.Stats().InternalStats.PointCount), live)
 	return nil
 }
 
@@ -287,6 +302,7 @@ func (d *Database) Flush() error {
 }
 
 func (d *Database) close() error {
+	d.sweeper.stop()
 	err := d.Flush()
 	closed := make(chan error, 1)
 	go func() {

@@ -69,7 +69,8 @@ func (d *Database) writeTable(path string, changes []storage.Change) (err error)
 	}
 	options := d.options.MakeWriterOptions(0, d.db.TableFormat())
 	options.Compression = sstable.NoCompression // it is soon compacted
-	// Pebble compacts a table with many deletions at once. Where entries expire, that would rewrite the store at each commit.
+	// Pebble compacts a table with many deletions at once. Where entries expire, that would rewrite the store at each
+	// commit. The sweeper compacts those that scans do meet.
 	options.NumDeletionsThreshold, options.DeletionSizeRatioThreshold = math.MaxInt, math.MaxFloat32
 	table := sstable.NewWriter(objstorageprovider.NewFileWritable(file), options)
 	var last *storage.Change
