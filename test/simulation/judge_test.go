@@ -116,7 +116,7 @@ func (r *run) doubtsPlacement(err error) bool {
 	return true
 }
 
-var processorsPlacement = regexp.MustCompile(`store "(timers|waiting|counts)\d+[^"]*": its keys are placed by`)
+var processorsPlacement = regexp.MustCompile(`store "(renamed-)?(timers|waiting|counts)\d+[^"]*": its keys are placed by`)
 
 // wasHeldUp reports whether a fault may have delayed a process's stop. One's effects can outlast it by a few timeouts.
 func (r *run) wasHeldUp(p *process) bool {

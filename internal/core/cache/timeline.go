@@ -54,6 +54,7 @@ func OpenTimeline(config Config, values *codec.Serde) (*Timeline, error) {
 }
 
 func (t *Timeline) edge(last bool, ifEmpty int64) (int64, error) {
+	t.config.Turn.Answer() // the entry is decoded
 	for e, err := range t.ByTime(storage.Span{Open: true, Reverse: last}) {
 		if err != nil {
 			return 0, err

@@ -31,6 +31,7 @@ func (t *Task) wire(wholeFrom map[*graph.Node]int64) error {
 		op.OnlyLate = node.Sink != nil && node.OnlyLate()
 		t.ops[node] = op
 		t.nodes = append(t.nodes, node)
+		t.env.Turn.Answer() // each set-up has CallbackTimeout to itself
 		if err := policy.Protect(func() error { return node.Wire(op) }); err != nil {
 			return fmt.Errorf("%s: %w", node.Label(), err)
 		}
