@@ -70,3 +70,22 @@ func TestFoundFaults(t *testing.T) {
 		})
 	}
 }
+
+func TestAPlanThatWouldRunAsLessThanItSaysIsRefused(t *testing.T) {
+	saved := must(os.ReadFile("testdata/two-slow-serde-calls-in-a-tasks-set-up-are-not-one-stuck-call.json"))
+	for wanted, spoil := range map[string]func(*plan){
+		"at least one":   func(p *plan) { p.Settings.Workers = 0 },
+		"choose Values":  func(p *plan) { p.Settings.Policy = "Ignore" },
+		"no such fault":  func(p *plan) { p.History[0].Kind = "a meteor strikes" },
+		"is no operator": func(p *plan) { p.Steps[len(p.Steps)-1].Operator = "Renamed" },
+	} {
+		p := must(readPlan(saved))
+		spoil(&p)
+		if _, err := readPlan(must(p.marshal())); err == nil || !strings.Contains(err.Error(), wanted) {
+			t.Errorf("got %v, want an error with %q", err, wanted)
+		}
+	}
+	if _, err := readPlan(bytes.Replace(saved, []byte(`"History"`), []byte(`"Story"`), 1)); err == nil {
+		t.Error("an unknown field is accepted")
+	}
+}
