@@ -62,22 +62,44 @@ func (u *Upgrade) checkRescalable(store *graph.Store, topic graph.InternalTopic)
 		u.checkDeclared(store, source)
 	}
 	source, reason := u.placingSource(all, keeping)
-	switch {
-	case source == nil:
+	if source == nil {
 		u.find(Refuse, subject, "%s, so nothing says where its entries belong: it can go on with the %d partitions that it has", reason, old.Partitions)
-	case old.Partitions == 1 && isProcessors(store):
+		return
+	}
+	placedOver := u.placedOver(changelog, source)
+	switch {
+	case placedOver == 1 && isProcessors(store):
 		u.find(Refuse, subject, "with one partition nothing shows that its keys are those of its records: it can go on with that one, or be replayed")
 	case isProcessors(store) && u.couldFitByChance(store, source, changelog):
 		u.find(Refuse, subject, "it has too few keys to show that they are its records' keys, and topic %q does not have them all: "+
-			"it can go on with the %d partitions that it has, or be replayed", source.TopicIn(u.Application), old.Partitions)
+			"it can go on with the %d partitions that it has, or be replayed", source.TopicIn(u.Application), placedOver)
 	case old.ID == wire.TopicID{}:
 		u.find(Refuse, subject, "these brokers give topics no ids, by which instances would tell its new changelog from the old")
 	case u.isPartlyEmitted(store):
 		u.find(Refuse, subject, "it was stopped in the middle of emitting closed windows: run the application until it has, and stop it again")
 	default:
 		u.Findings = slices.DeleteFunc(u.Findings, func(f Finding) bool { return f.Action == Keep && f.Subject == subject })
-		u.find(Migrate, subject, "it goes from %d partitions to %d, by %s", old.Partitions, topic.Partitions, source.Source.PlacementName())
+		u.find(Migrate, subject, "it goes from %d partitions to %d, by %s", placedOver, u.Plan.Partitions(source), source.Source.PlacementName())
 	}
+}
+
+// placedOver returns the number of partitions over which a store's keys were placed. Its changelog has
+// one for each task, and so has more than that if the tasks also read a wider topic for another operator.
+func (u *Upgrade) placedOver(changelog string, source *graph.Node) int32 {
+	count := u.last.Inputs[source.Source.Topic].Partitions
+	if !source.Source.IsNamed() {
+		count = u.topic(u.holder(source.TopicIn(u.Application))).Partitions
+	}
+	all := u.topic(changelog).Partitions
+	if count == 0 {
+		return all
+	}
+	for partition := count; partition < all; partition++ {
+		if u.extent(wire.TopicPartition{Topic: changelog, Partition: partition}).High > 0 {
+			return all // the keys came another way
+		}
+	}
+	return min(count, all)
 }
 
 // couldFitByChance reports whether a processor's keys might be of its own making even if some known hash puts
@@ -93,7 +115,7 @@ func (u *Upgrade) couldFitByChance(store *graph.Store, source *graph.Node, chang
 			stored[string(key)] = true
 		}
 	}
-	if math.Pow(float64(u.topic(changelog).Partitions), float64(len(stored))) >= leastOdds*float64(len(codec.KnownPlacements)) {
+	if math.Pow(float64(u.placedOver(changelog, source)), float64(len(stored))) >= leastOdds*float64(len(codec.KnownPlacements)) {
 		return false
 	}
 	input, suffix := u.holder(source.TopicIn(u.Application)), source.Source.Key.WindowSuffix
