@@ -65,7 +65,8 @@ func isProcessors(store *graph.Store) bool {
 
 func (u *Upgrade) isNewWay(store *graph.Store, source *graph.Node) bool {
 	if was, recorded := u.last.Stores[store.Name]; recorded {
-		return !slices.Contains(was.Placements, u.placementOf(source))
+		// In a task with several inputs, a new one can have another count without the changelog's changing.
+		return !slices.Contains(was.Placements, u.placementOf(source)) || u.Graph.SharesTask(source) && !u.isRecorded(source)
 	}
 	if source.Source.Writer == nil {
 		return u.Plan.Route(source).Forwarders > 0
@@ -73,12 +74,32 @@ func (u *Upgrade) isNewWay(store *graph.Store, source *graph.Node) bool {
 	return u.isBlank(u.holder(source.TopicIn(u.Application)))
 }
 
+func (u *Upgrade) isRecorded(source *graph.Node) bool {
+	_, isInput := u.last.Inputs[source.Source.Topic]
+	_, isInternal := u.last.Topics[source.TopicIn(u.Application)]
+	return isInput || isInternal || source.Source.Pattern != nil
+}
+
+// isWidest reports whether none of a store's sources has more partitions than this one.
+func (u *Upgrade) isWidest(store *graph.Store, source *graph.Node) bool {
+	sources, _ := store.Sources()
+	return !slices.ContainsFunc(sources, func(n *graph.Node) bool { return u.Plan.Partitions(n) > u.Plan.Partitions(source) })
+}
+
+// keepsItsCount reports whether a store's changelog has the partitions that the plan gives it. checkPartitions deals with any other.
+func (u *Upgrade) keepsItsCount(store *graph.Store) bool {
+	changelog := u.changelogOf(store.Name)
+	return slices.ContainsFunc(u.Plan.Internal, func(topic graph.InternalTopic) bool {
+		return topic.Name == changelog && topic.Partitions == u.topic(u.holder(changelog)).Partitions
+	})
+}
+
 func (u *Upgrade) checkStoredKeys(store *graph.Store, source *graph.Node) {
 	changelog := u.holder(u.changelogOf(store.Name))
-	partitions := u.topic(changelog).Partitions
-	if partitions == 1 || partitions != u.Plan.Partitions(source) {
+	if u.topic(changelog).Partitions == 1 || !u.keepsItsCount(store) || !u.isWidest(store, source) {
 		return
 	}
+	partitions := u.placedOver(changelog, source)
 	keys, fits := store.KeyBytes(source.Source, u.Application), true
 	former, seen := newFitting(nil, partitions), map[string]bool{}
 	for partition, rec := range u.sample(changelog, u.logStart) {
@@ -102,8 +123,9 @@ func (u *Upgrade) checkStoredKeys(store *graph.Store, source *graph.Node) {
 	case u.Rescale:
 		u.rescaled[store.Sub] = true
 	default:
-		u.find(Refuse, subject, "its keys are placed by %s, but topic %q would bring their records by %s, to other partitions: "+
-			"keep the old placement, or stop the application and call Rescale to move the state", former, source.TopicIn(u.Application), placement)
+		u.find(Refuse, subject, "its keys are placed by %s, but topic %q would bring their records by %s over %d partitions, to other ones: "+
+			"keep the old placement and count, or stop the application and call Rescale to move the state",
+			former, source.TopicIn(u.Application), placement, u.Plan.Partitions(source))
 	}
 }
 

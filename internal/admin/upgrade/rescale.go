@@ -70,7 +70,7 @@ func (u *Upgrade) checkRescalable(store *graph.Store, topic graph.InternalTopic)
 	switch {
 	case placedOver == 1 && isProcessors(store):
 		u.find(Refuse, subject, "with one partition nothing shows that its keys are those of its records: it can go on with that one, or be replayed")
-	case isProcessors(store) && u.couldFitByChance(store, source, changelog):
+	case isProcessors(store) && u.couldFitByChance(store, source, changelog, placedOver):
 		u.find(Refuse, subject, "it has too few keys to show that they are its records' keys, and topic %q does not have them all: "+
 			"it can go on with the %d partitions that it has, or be replayed", source.TopicIn(u.Application), placedOver)
 	case old.ID == wire.TopicID{}:
@@ -86,25 +86,42 @@ func (u *Upgrade) checkRescalable(store *graph.Store, topic graph.InternalTopic)
 // placedOver returns the number of partitions over which a store's keys were placed. Its changelog has
 // one for each task, and so has more than that if the tasks also read a wider topic for another operator.
 func (u *Upgrade) placedOver(changelog string, source *graph.Node) int32 {
-	count := u.last.Inputs[source.Source.Topic].Partitions
-	if !source.Source.IsNamed() {
-		count = u.topic(u.holder(source.TopicIn(u.Application))).Partitions
-	}
 	all := u.topic(changelog).Partitions
-	if count == 0 {
-		return all
+	used := all
+	for used > 0 && u.extent(wire.TopicPartition{Topic: changelog, Partition: used - 1}).High == 0 {
+		used--
 	}
-	for partition := count; partition < all; partition++ {
-		if u.extent(wire.TopicPartition{Topic: changelog, Partition: partition}).High > 0 {
-			return all // the keys came another way
+	least := all
+	for _, count := range u.countsBefore(source) {
+		if count > 0 && count >= used {
+			least = min(least, count)
 		}
 	}
-	return min(count, all)
+	return least
+}
+
+// countsBefore returns the partition counts over which the keys that a source now brings may have come.
+func (u *Upgrade) countsBefore(source *graph.Node) (counts []int32) {
+	own := u.last.Inputs[source.Source.Topic].Partitions
+	if !source.Source.IsNamed() {
+		own = u.topic(u.holder(source.TopicIn(u.Application))).Partitions
+	}
+	if own > 0 || !u.Graph.SharesTask(source) {
+		return []int32{own}
+	}
+	// The topic is new, and the ledger does not say whose place it takes.
+	for _, input := range u.last.Inputs {
+		counts = append(counts, input.Partitions)
+	}
+	for topic := range u.last.Topics {
+		counts = append(counts, u.topic(u.holder(topic)).Partitions)
+	}
+	return counts
 }
 
 // couldFitByChance reports whether a processor's keys might be of its own making even if some known hash puts
 // them all where they are. Dealt out by that hash, they would leave the partitions of the records that they belong to.
-func (u *Upgrade) couldFitByChance(store *graph.Store, source *graph.Node, changelog string) bool {
+func (u *Upgrade) couldFitByChance(store *graph.Store, source *graph.Node, changelog string, placedOver int32) bool {
 	keys, stored := store.KeyBytes(source.Source, u.Application), map[string]bool{}
 	for _, rec := range u.sample(changelog, u.logStart) {
 		key, err := store.RecordKey(rec)
@@ -115,7 +132,7 @@ func (u *Upgrade) couldFitByChance(store *graph.Store, source *graph.Node, chang
 			stored[string(key)] = true
 		}
 	}
-	if math.Pow(float64(u.placedOver(changelog, source)), float64(len(stored))) >= leastOdds*float64(len(codec.KnownPlacements)) {
+	if math.Pow(float64(placedOver), float64(len(stored))) >= leastOdds*float64(len(codec.KnownPlacements)) {
 		return false
 	}
 	input, suffix := u.holder(source.TopicIn(u.Application)), source.Source.Key.WindowSuffix

@@ -1,0 +1,98 @@
+//go:build !quick
+
+package upgrades_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/freshet-go/freshet/partitioner"
+	"github.com/freshet-go/freshet/processor"
+	"github.com/freshet-go/freshet/record"
+	"github.com/freshet-go/freshet/repartitioned"
+	"github.com/freshet-go/freshet/serde"
+	"github.com/freshet-go/freshet/stream"
+)
+
+// besideAWiderTopic counts in tasks that also read the topic "wide", so that the changelog has its partitions whatever the input's.
+func (n names) besideAWiderTopic(placement partitioner.Placement, prepare func(texts) texts, count func(texts) stream.Stream[string, int64]) job {
+	return func(b *stream.Builder) {
+		wide := b.Stream(n.topic("wide"), asTexts).MapValues(func(string) int64 { return 0 })
+		n.emit(count(prepare(b.Stream(n.topic("in"), asTexts.WithPlacement(placement)))).Merge(wide))
+	}
+}
+
+func countByOperator(s texts) stream.Stream[string, int64] {
+	return s.GroupByKey().Count("counts").ToStream()
+}
+
+func countByProcessor(s texts) stream.Stream[string, int64] {
+	store := processor.NewKeyValueStore("counts", text, serde.Int64())
+	return s.ProcessValues("counter", func(c *processor.Context[string, int64]) (processor.Func[string, string], error) {
+		counts := store.Open(c)
+		return func(rec record.Record[string, string]) error {
+			count, _, err := counts.Get(rec.Key)
+			counted := record.Record[string, int64]{Key: rec.Key, Value: count + 1, Time: rec.Time}
+			return errors.Join(err, counts.Put(rec.Key, counted.Value), c.Forward(counted))
+		}, nil
+	}, store)
+}
+
+func spread(name string, partitions int32) func(texts) texts {
+	return func(s texts) texts {
+		return s.Repartition(name, repartitioned.With(text, text).WithPartitions(partitions))
+	}
+}
+
+func TestKeysDoNotMoveWithoutTheirStateInTasksThatReadAWiderTopic(t *testing.T) {
+	crc32, murmur2 := partitioner.ByCRC32(), partitioner.ByMurmur2()
+	for name, edit := range map[string]struct {
+		placement     partitioner.Placement
+		before, after func(texts) texts
+		count         func(texts) stream.Stream[string, int64]
+	}{
+		"another hash":              {crc32, asItIs, repartition, countByOperator},
+		"another hash, a processor": {crc32, asItIs, repartition, countByProcessor},
+		"no repartition":            {murmur2, spread("first", 6), asItIs, countByOperator},
+		"no repartition, processor": {murmur2, spread("first", 6), asItIs, countByProcessor},
+		"a narrower repartition":    {murmur2, spread("first", 6), spread("second", 3), countByOperator},
+		"a wider repartition":       {murmur2, spread("first", 3), spread("second", 6), countByOperator},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 3)
+			r.create("wide", 6)
+			r.placement = edit.placement
+			r.write(eachKey(keys, "v", 0)...)
+			r.run(r.besideAWiderTopic(r.placement, edit.before, edit.count))
+			edited := r.besideAWiderTopic(r.placement, edit.after, edit.count)
+			r.refuses(edited, `store "counts"`, "its keys are placed by", "Rescale")
+			r.check(r.app(edited).Rescale(r.ctx))
+			r.write(eachKey(keys, "v", 1)...)
+			r.run(edited)
+			r.wantCounts(keys, "1", "2")
+		})
+	}
+}
+
+func TestKeysThatStayInTasksThatReadAWiderTopicAreNotRefused(t *testing.T) {
+	r := newRig(t, 3)
+	r.create("wide", 6)
+	for second, prepare := range []func(texts) texts{asItIs, spread("first", 3), spread("second", 3)} {
+		r.write(eachKey(keys, "v", second)...)
+		r.run(r.besideAWiderTopic(r.placement, prepare, countByProcessor))
+	}
+	r.wantCounts(keys, "1", "2", "3")
+}
+
+func TestAProcessorsStoreIsRescaledInTasksThatReadAWiderTopic(t *testing.T) {
+	r := newRig(t, 3)
+	r.create("wide", 6)
+	counting := r.besideAWiderTopic(r.placement, asItIs, countByProcessor)
+	r.write(eachKey(keys, "v", 0)...)
+	r.run(counting)
+	r.grow("in", 5)
+	r.check(r.app(counting).Rescale(r.ctx))
+	r.write(eachKey(keys, "v", 1)...)
+	r.run(counting)
+	r.wantCounts(keys, "1", "2")
+}
