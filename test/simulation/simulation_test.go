@@ -38,8 +38,8 @@ func TestMain(m *testing.M) {
 }
 
 func TestHistories(t *testing.T) {
-	if *runs < 1 || *failures < 1 {
-		t.Fatal("-runs and -failures must be at least 1")
+	if *runs < 1 || *failures < 1 || *shrinks < 0 {
+		t.Fatal("-runs and -failures must be at least 1, and -shrink at least 0")
 	}
 	counts := map[string]int{}
 	var simulated time.Duration

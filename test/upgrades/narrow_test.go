@@ -4,6 +4,7 @@ package upgrades_test
 
 import (
 	"errors"
+	"strconv"
 	"testing"
 
 	"github.com/freshet-go/freshet/partitioner"
@@ -77,7 +78,7 @@ func TestKeysDoNotMoveWithoutTheirStateInTasksThatReadAWiderTopic(t *testing.T) 
 func TestKeysThatStayInTasksThatReadAWiderTopicAreNotRefused(t *testing.T) {
 	r := newRig(t, 3)
 	r.create("wide", 6)
-	for second, prepare := range []func(texts) texts{asItIs, spread("first", 3), spread("second", 3)} {
+	for second, prepare := range []func(texts) texts{asItIs, repartition, spread("second", 3)} {
 		r.write(eachKey(keys, "v", second)...)
 		r.run(r.besideAWiderTopic(r.placement, prepare, countByProcessor))
 	}
@@ -95,4 +96,44 @@ func TestAProcessorsStoreIsRescaledInTasksThatReadAWiderTopic(t *testing.T) {
 	r.write(eachKey(keys, "v", 1)...)
 	r.run(counting)
 	r.wantCounts(keys, "1", "2")
+}
+
+// The changelog has six partitions in every version, and the keys come over three and six in turn.
+func TestEachChangeOfTheCountThatPlacesKeysIsRefusedUntilRescaled(t *testing.T) {
+	type version struct {
+		counted, merged string
+		prepare         func(texts) texts
+	}
+	narrow := version{"in", "wide", asItIs}
+	for name, versions := range map[string][]version{
+		"there and back":              {{"in", "wide", spread("first", 3)}, {"in", "wide", spread("second", 6)}, {"in", "wide", spread("first", 3)}},
+		"the inputs change places":    {narrow, {"wide", "in", asItIs}},
+		"the wider input alone":       {narrow, {"wide", "", asItIs}},
+		"a repartition takes over":    {narrow, {"in", "", spread("first", 6)}},
+		"a narrow repartition leaves": {{"in", "wide", spread("first", 3)}, {"wide", "", asItIs}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 3)
+			r.create("wide", 6)
+			var want []string
+			for i, v := range versions {
+				counting := func(b *stream.Builder) {
+					counts := countByProcessor(v.prepare(b.Stream(r.topic(v.counted), asTexts)))
+					if v.merged != "" {
+						none := b.Stream(r.topic(v.merged), asTexts).FlatMapValues(func(string) []int64 { return nil })
+						counts = counts.Merge(none)
+					}
+					r.emit(counts)
+				}
+				if i > 0 {
+					r.refuses(counting, `store "counts"`, "placed by murmur2 over", "Rescale")
+					r.check(r.app(counting).Rescale(r.ctx))
+				}
+				r.check(r.writeTo(v.counted, eachKey(keys, "v", i)))
+				r.run(counting)
+				want = append(want, strconv.Itoa(i+1))
+			}
+			r.wantCounts(keys, want...)
+		})
+	}
 }

@@ -54,9 +54,22 @@ func (u *Upgrade) existing() graph.Existing {
 			}
 		} else if _, recorded := u.last.Topics[topic]; recorded || !u.isBlank(u.holder(topic)) {
 			existing.Topics[topic] = u.topic(u.holder(topic)).Partitions
+		} else {
+			existing.Topics[topic] = u.placedBehind(n)
 		}
 	}
 	return existing
+}
+
+// placedBehind returns the count over which the keys lie in a store that a source feeds, or 0 if none is recorded.
+func (u *Upgrade) placedBehind(source *graph.Node) int32 {
+	for _, store := range u.stores {
+		sources, _ := store.Sources()
+		if count := u.last.Stores[store.Name].Partitions; count > 0 && slices.Contains(sources, source) {
+			return count
+		}
+	}
+	return 0
 }
 
 // route forwards an input whose partitions are no longer those of the state beside it, which has so many.

@@ -90,8 +90,6 @@ func (m *move) stage(topic graph.InternalTopic) error {
 	isRescaled := m.rescaled[m.subOf(topic)]
 	switch {
 	case topic.Kind == graph.Forwarded && isRescaled:
-	case topic.Kind == graph.Repartition && isRescaled && m.Graph.SharesTask(topic.Source):
-		// Left to the start, a new one would get a partition for each task, and its keys may be dealt over fewer.
 	case !m.exists(from):
 		m.forget(topic) // the start creates it
 		return m.err

@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/freshet-go/freshet/internal/core/policy"
 	"github.com/freshet-go/freshet/internal/core/watermark"
 	"github.com/freshet-go/freshet/internal/outage"
+	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/partitioner"
 )
 
@@ -65,8 +67,7 @@ func isProcessors(store *graph.Store) bool {
 
 func (u *Upgrade) isNewWay(store *graph.Store, source *graph.Node) bool {
 	if was, recorded := u.last.Stores[store.Name]; recorded {
-		// In a task with several inputs, a new one can have another count without the changelog's changing.
-		return !slices.Contains(was.Placements, u.placementOf(source)) || u.Graph.SharesTask(source) && !u.isRecorded(source)
+		return !slices.Contains(was.Placements, u.placementOf(source)) || u.placedOver(store, source) != u.keyPartitions(store)
 	}
 	if source.Source.Writer == nil {
 		return u.Plan.Route(source).Forwarders > 0
@@ -74,16 +75,33 @@ func (u *Upgrade) isNewWay(store *graph.Store, source *graph.Node) bool {
 	return u.isBlank(u.holder(source.TopicIn(u.Application)))
 }
 
-func (u *Upgrade) isRecorded(source *graph.Node) bool {
-	_, isInput := u.last.Inputs[source.Source.Topic]
-	_, isInternal := u.last.Topics[source.TopicIn(u.Application)]
-	return isInput || isInternal || source.Source.Pattern != nil
+// keyPartitions returns the number of partitions over which the plan brings a store's keys.
+func (u *Upgrade) keyPartitions(store *graph.Store) (most int32) {
+	sources, _ := store.Sources()
+	for _, source := range sources {
+		most = max(most, u.Plan.Partitions(source))
+	}
+	return most
 }
 
-// isWidest reports whether none of a store's sources has more partitions than this one.
-func (u *Upgrade) isWidest(store *graph.Store, source *graph.Node) bool {
-	sources, _ := store.Sources()
-	return !slices.ContainsFunc(sources, func(n *graph.Node) bool { return u.Plan.Partitions(n) > u.Plan.Partitions(source) })
+// placedOver returns the number of partitions over which a store's keys were placed. Its changelog has
+// one for each task, and so has more than that if the tasks also read a wider topic for another operator.
+func (u *Upgrade) placedOver(store *graph.Store, source *graph.Node) int32 {
+	if recorded := u.last.Stores[store.Name].Partitions; recorded > 0 {
+		return recorded
+	}
+	changelog := u.holder(u.changelogOf(store.Name))
+	all := u.topic(changelog).Partitions
+	if !u.Graph.SharesTask(source) {
+		return all
+	}
+	count := cmp.Or(u.last.Inputs[source.Source.Topic].Partitions, u.topic(u.holder(source.TopicIn(u.Application))).Partitions, u.Plan.Partitions(source))
+	for partition := count; partition < all; partition++ {
+		if u.extent(wire.TopicPartition{Topic: changelog, Partition: partition}).High > 0 {
+			return all // the keys came another way
+		}
+	}
+	return min(count, all)
 }
 
 // keepsItsCount reports whether a store's changelog has the partitions that the plan gives it. checkPartitions deals with any other.
@@ -96,10 +114,10 @@ func (u *Upgrade) keepsItsCount(store *graph.Store) bool {
 
 func (u *Upgrade) checkStoredKeys(store *graph.Store, source *graph.Node) {
 	changelog := u.holder(u.changelogOf(store.Name))
-	if u.topic(changelog).Partitions == 1 || !u.keepsItsCount(store) || !u.isWidest(store, source) {
+	if u.topic(changelog).Partitions == 1 || !u.keepsItsCount(store) || u.Plan.Partitions(source) < u.keyPartitions(store) {
 		return
 	}
-	partitions := u.placedOver(changelog, source)
+	partitions := u.placedOver(store, source)
 	keys, fits := store.KeyBytes(source.Source, u.Application), true
 	former, seen := newFitting(nil, partitions), map[string]bool{}
 	for partition, rec := range u.sample(changelog, u.logStart) {
@@ -118,14 +136,14 @@ func (u *Upgrade) checkStoredKeys(store *graph.Store, source *graph.Node) {
 	byChance := u.Plan.Route(source).Forwarders > 0 && math.Pow(float64(partitions), float64(len(seen))) < leastOdds
 	switch {
 	case fits:
-	case (len(former.left) == 0 || byChance) && isProcessors(store):
+	case (len(former.left) == 0 || byChance) && isProcessors(store) && partitions == u.Plan.Partitions(source):
 		u.find(Warn, subject, "its keys do not show which records they belong to, and topic %q now brings those by %s", source.TopicIn(u.Application), placement)
 	case u.Rescale:
 		u.rescaled[store.Sub] = true
 	default:
-		u.find(Refuse, subject, "its keys are placed by %s, but topic %q would bring their records by %s over %d partitions, to other ones: "+
+		u.find(Refuse, subject, "its keys are placed by %s over %d partitions, but topic %q would bring their records by %s over %d: "+
 			"keep the old placement and count, or stop the application and call Rescale to move the state",
-			former, source.TopicIn(u.Application), placement, u.Plan.Partitions(source))
+			former, partitions, source.TopicIn(u.Application), placement, u.Plan.Partitions(source))
 	}
 }
 

@@ -78,7 +78,7 @@ func (u *Upgrade) describeStore(store *graph.Store) ledger.Store {
 	was := u.last.Stores[store.Name]
 	described := ledger.Store{
 		Definition: store.Definition(), Types: typesOf(store.Key, store.Value),
-		Changelog: u.topic(u.changelogOf(store.Name)).ID, Formerly: was.Formerly, Closed: was.Closed,
+		Changelog: u.topic(u.changelogOf(store.Name)).ID, Partitions: u.keyPartitions(store), Formerly: was.Formerly, Closed: was.Closed,
 	}
 	if former, renamed := u.formerNames[store.Name]; renamed {
 		described.Formerly = append(without(was.Formerly, []string{store.Name}), former)

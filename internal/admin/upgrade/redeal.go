@@ -94,7 +94,7 @@ func (m *move) copyStore(store *graph.Store, topic graph.InternalTopic, out *sta
 	copier := &storeCopier{store: store, migrate: m.migrator(store), leftRows: m.leftRows(topic), fanOuts: map[int32]*wire.Record{}}
 	if source, _ := m.placingSource(store.Sources()); m.rescaled[store.Sub] && source != nil {
 		copier.dealer = m.newDealer(store.Key, topic.Name, source)
-		copier.dealer.former = newFitting(source.Source.Placement, m.placedOver(from, source))
+		copier.dealer.former = newFitting(source.Source.Placement, m.placedOver(store, source))
 		m.formerly[store.Name] = copier.dealer.former
 	}
 	for tp := range m.partitions(from) {

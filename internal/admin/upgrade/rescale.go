@@ -66,7 +66,7 @@ func (u *Upgrade) checkRescalable(store *graph.Store, topic graph.InternalTopic)
 		u.find(Refuse, subject, "%s, so nothing says where its entries belong: it can go on with the %d partitions that it has", reason, old.Partitions)
 		return
 	}
-	placedOver := u.placedOver(changelog, source)
+	placedOver := u.placedOver(store, source)
 	switch {
 	case placedOver == 1 && isProcessors(store):
 		u.find(Refuse, subject, "with one partition nothing shows that its keys are those of its records: it can go on with that one, or be replayed")
@@ -81,42 +81,6 @@ func (u *Upgrade) checkRescalable(store *graph.Store, topic graph.InternalTopic)
 		u.Findings = slices.DeleteFunc(u.Findings, func(f Finding) bool { return f.Action == Keep && f.Subject == subject })
 		u.find(Migrate, subject, "it goes from %d partitions to %d, by %s", placedOver, u.Plan.Partitions(source), source.Source.PlacementName())
 	}
-}
-
-// placedOver returns the number of partitions over which a store's keys were placed. Its changelog has
-// one for each task, and so has more than that if the tasks also read a wider topic for another operator.
-func (u *Upgrade) placedOver(changelog string, source *graph.Node) int32 {
-	all := u.topic(changelog).Partitions
-	used := all
-	for used > 0 && u.extent(wire.TopicPartition{Topic: changelog, Partition: used - 1}).High == 0 {
-		used--
-	}
-	least := all
-	for _, count := range u.countsBefore(source) {
-		if count > 0 && count >= used {
-			least = min(least, count)
-		}
-	}
-	return least
-}
-
-// countsBefore returns the partition counts over which the keys that a source now brings may have come.
-func (u *Upgrade) countsBefore(source *graph.Node) (counts []int32) {
-	own := u.last.Inputs[source.Source.Topic].Partitions
-	if !source.Source.IsNamed() {
-		own = u.topic(u.holder(source.TopicIn(u.Application))).Partitions
-	}
-	if own > 0 || !u.Graph.SharesTask(source) {
-		return []int32{own}
-	}
-	// The topic is new, and the ledger does not say whose place it takes.
-	for _, input := range u.last.Inputs {
-		counts = append(counts, input.Partitions)
-	}
-	for topic := range u.last.Topics {
-		counts = append(counts, u.topic(u.holder(topic)).Partitions)
-	}
-	return counts
 }
 
 // couldFitByChance reports whether a processor's keys might be of its own making even if some known hash puts

@@ -30,7 +30,8 @@ type Plan struct {
 
 // Existing is what a plan must fit itself to, as an earlier run has laid it out.
 type Existing struct {
-	// Topics has the partition counts of repartition topics by their full names, and State those of sub-topologies' changelogs.
+	// Topics has the partition counts that repartition topics have or must get, by their full names.
+	// State has those of sub-topologies' changelogs.
 	Topics map[string]int32
 	State  map[int]int32
 	// Routes are by input.

@@ -33,6 +33,8 @@ type Store struct {
 	Changelog wire.TopicID `json:"changelog"`
 	// Placements says how the topics that bring it keys place them.
 	Placements []string `json:"placements"`
+	// Partitions is the count of the widest such topic. The changelog has more if its tasks also read a wider one.
+	Partitions int32 `json:"partitions,omitzero"`
 	// Formerly are the names that it has had.
 	Formerly []string `json:"formerly,omitempty"`
 	// Closed is what former partitions had closed beyond the clocks that it took from them.
