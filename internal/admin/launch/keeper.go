@@ -100,11 +100,11 @@ func (k *Keeper) settle(ctx context.Context, c upgrade.Cluster) error {
 		return err
 	}
 	u, err := k.compare(ctx, c, false)
-	if err != nil {
-		return err
+	if err == nil {
+		err = u.Refusal()
 	}
-	if err := u.Refusal(); err != nil {
-		return err
+	if err != nil {
+		return k.unlessMoved(ctx, c, err)
 	}
 	if u.Moves() || !reflect.DeepEqual(u.Plan.Tasks, k.plan.Tasks) {
 		return fmt.Errorf("%w: the stored state is no longer what the tasks were planned for", provision.ErrChanged)

@@ -3,6 +3,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -180,7 +181,7 @@ func (l *launcher) unlessGrown(ctx context.Context, refusal error) error {
 	if err := l.catalog.Confirm(ctx); errors.Is(err, provision.ErrChanged) {
 		return err
 	}
-	return refusal
+	return cmp.Or(context.Cause(ctx), refusal) // a stop leaves it unconfirmed
 }
 
 func (l *launcher) makeLedger(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/freshet-go/freshet/internal/admin/provision"
 	"github.com/freshet-go/freshet/internal/admin/upgrade"
 	"github.com/freshet-go/freshet/internal/allocation/static"
 	"github.com/freshet-go/freshet/internal/kafka"
@@ -21,6 +22,8 @@ const (
 
 // errRunning marks a move that waits for other instances to stop.
 var errRunning = errors.New("the application is running")
+
+var errMoved = fmt.Errorf("%w: the state was moved while it was compared", provision.ErrChanged)
 
 // compareOnceMoved returns an upgrade that has no refusal, and nothing left to move. Of
 // the instances that start together, one moves the state and the others wait for it.
@@ -47,8 +50,8 @@ func (l *launcher) compareOnceMoved(ctx context.Context, c upgrade.Cluster) (*up
 			if err == nil {
 				err = u.Refusal()
 			}
-			if err != nil && l.hasMovedSince(ctx, c) {
-				continue // it has met a move half way
+			if err = l.unlessMoved(ctx, c, err); errors.Is(err, errMoved) {
+				continue
 			}
 			if err != nil || !u.Moves() {
 				return u, err
@@ -68,9 +71,19 @@ func (l *launcher) compareOnceMoved(ctx context.Context, c upgrade.Cluster) (*up
 	}
 }
 
-func (l *launcher) hasMovedSince(ctx context.Context, c upgrade.Cluster) bool {
+// unlessMoved returns a comparison's error only once the ledger shows that no move of state overlapped it.
+func (l *launcher) unlessMoved(ctx context.Context, c upgrade.Cluster, failure error) error {
+	if failure == nil {
+		return nil
+	}
 	before := l.follower.Topology
-	return l.open(ctx, c) == nil && !before.Equal(l.follower.Topology)
+	if err := l.open(ctx, c); err != nil {
+		return err
+	}
+	if !before.Equal(l.follower.Topology) {
+		return errMoved
+	}
+	return failure
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
