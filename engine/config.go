@@ -85,9 +85,8 @@ type Config struct {
 	// a dead instance's can hold up readers. It defaults to 10 s.
 	TransactionTimeout time.Duration
 	// CallbackTimeout is how long one callback may run before Run gives up with ErrStuck.
-	// A processor's callback includes those that it forwards to, and any callback
-	// the serde calls between it and the next. A concurrent call's time counts
-	// from the end of its context. It defaults to 5 minutes.
+	// A processor's callback includes those that it forwards to. A concurrent
+	// call's time counts from the end of its context. It defaults to 5 minutes.
 	CallbackTimeout time.Duration
 	// ShutdownTimeout is how long a stopping instance waits for its last commit.
 	// It defaults to 10 s.

@@ -11,6 +11,10 @@ import (
 	"github.com/freshet-go/freshet/internal/kafka"
 	"github.com/freshet-go/freshet/internal/kafka/kafkatest"
 	"github.com/freshet-go/freshet/internal/wire"
+	"github.com/freshet-go/freshet/processor"
+	"github.com/freshet-go/freshet/record"
+	"github.com/freshet-go/freshet/serde"
+	"github.com/freshet-go/freshet/stream"
 )
 
 // restores counts the restores that an instance starts, and the records that they read.
@@ -174,6 +178,31 @@ func TestAStuckCallbackLosesItsPartitions(t *testing.T) {
 	}
 	r.runToEnd(r.summing(nil), r.config())
 	r.counted(1, 3)
+}
+
+func TestAProcessorThatUsesItsStoreForEverIsStuck(t *testing.T) {
+	r := newRig(t, 1)
+	r.send(1, 1)
+	var released atomic.Bool
+	defer released.Store(true)
+	cfg := r.config()
+	cfg.CallbackTimeout = time.Second
+	cfg.ShutdownTimeout = time.Millisecond
+	store := processor.NewKeyValueStore("lists", serde.JSON[string](), serde.JSON[[]int64]())
+	looping := r.build(func(b *stream.Builder) {
+		b.Stream(r.in.Name(), readNumbers).ProcessValues("loop", func(c *processor.Context[string, int64]) (processor.Func[string, int64], error) {
+			lists := store.Open(c)
+			return func(rec record.Record[string, int64]) (err error) {
+				for err == nil && !released.Load() {
+					_, _, err = lists.Get(rec.Key)
+				}
+				return err
+			}, nil
+		}, store)
+	})
+	if err := r.newApp(looping, cfg).Run(r.ctx); !errors.Is(err, engine.ErrStuck) {
+		t.Fatalf("got %v", err)
+	}
 }
 
 func TestAHalfRestoredTaskCanLeaveAndComeBack(t *testing.T) {

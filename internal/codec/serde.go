@@ -20,6 +20,9 @@ type Serde struct {
 	Format       Format
 	// Original is the serde.Serde behind it, if there is one.
 	Original any
+	// Twice, if set, is the serde that one call of this calls twice, and Around makes this anew around another.
+	Twice  *Serde
+	Around func(*Serde) *Serde
 }
 
 // Erase hides a serde's type. It returns nil for nil.

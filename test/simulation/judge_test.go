@@ -70,6 +70,8 @@ func (r *run) justify(p *process) string {
 		return "RecordError"
 	case errors.Is(p.err, engine.ErrStuck) && time.Duration(p.longestHang.Load()) >= callbackTimeout:
 		return "ErrStuck"
+	case errors.Is(p.err, engine.ErrStuck) && r.hasProcessor() && time.Duration(p.allHangs.Load()) >= callbackTimeout && !countsForwarding(p.err):
+		return "ErrStuck" // one callback may have made several slow calls to its stores
 	case errors.Is(p.err, engine.ErrStuck) && r.mayOutlastByForwarding(p):
 		r.fleet.release.patient = true
 		return "ErrStuck"
@@ -103,7 +105,15 @@ func (r *run) followsFromAddedRepartition(p *process) bool {
 // mayOutlastByForwarding goes by the rule that a processor's time includes that of what it forwards to.
 func (r *run) mayOutlastByForwarding(p *process) bool {
 	longest := r.composition.longestStep + time.Duration(p.allHangs.Load())
-	return strings.Contains(p.err.Error(), "all that it forwards to") && (longest >= callbackTimeout && !p.release.patient || r.plan.has(slowDown))
+	return countsForwarding(p.err) && (longest >= callbackTimeout && !p.release.patient || r.plan.has(slowDown))
+}
+
+func countsForwarding(err error) bool {
+	return strings.Contains(err.Error(), "all that it forwards to")
+}
+
+func (r *run) hasProcessor() bool {
+	return slices.Contains(r.composition.used, "Process") || slices.Contains(r.composition.used, "ProcessValues")
 }
 
 // doubtsPlacement reports whether an edit was refused as a processor's few keys fit another hash by chance.
@@ -145,5 +155,5 @@ func (r *run) isRefusedRescale(err error) bool {
 		return errors.Is(err, engine.ErrIncompatible) && strings.Contains(err.Error(), text)
 	}
 	doubtsKeys := says("its records' keys") || says("keys are those of its records") || says("nothing says where its entries belong")
-	return doubtsKeys && (uses("Process") || uses("ProcessValues")) || says("in the middle of emitting") && uses("KeepAfterClose")
+	return doubtsKeys && r.hasProcessor() || says("in the middle of emitting") && uses("KeepAfterClose")
 }

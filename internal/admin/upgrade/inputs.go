@@ -83,7 +83,7 @@ func (u *Upgrade) checkDeclared(store *graph.Store, source *graph.Node) {
 		return
 	}
 	keys := u.inputKeys(from, u.latest)
-	former := u.topic(u.holder(u.changelogOf(store.Name))).Partitions
+	former := u.placedOver(store, source)
 	fits := func(placement partitioner.Placement) bool {
 		return len(misplaced(misplaced(keys, placement, partitions), placement, former)) == 0
 	}

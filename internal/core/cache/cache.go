@@ -22,6 +22,8 @@ type Task struct {
 	Journal *undo.Journal
 	Turn    *turn.Signal
 	Checks  Checks
+	// EnterSerde, if set, comes before each call of a store's serde.
+	EnterSerde func()
 	// Pinned keeps other tasks from evicting the stores' entries while a step is paused.
 	Pinned bool
 }
@@ -102,7 +104,7 @@ func Open(config Config, values *codec.Serde) (*Cache, error) {
 
 func open(config Config, committed *storage.Reader, values *codec.Serde) (*Cache, error) {
 	c := &Cache{
-		Values:    Values{Serde: values, ctx: serde.Context{Topic: config.Changelog}, store: config.Shard.Spec.Name},
+		Values:    Values{Serde: values.Announced(config.EnterSerde), ctx: serde.Context{Topic: config.Changelog}, store: config.Shard.Spec.Name},
 		allocator: newAllocator(values.Type),
 		config:    config,
 		committed: committed,

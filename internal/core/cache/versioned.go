@@ -62,7 +62,7 @@ type Versioned struct {
 
 // NewVersioned takes a timeline that was opened with VersionSerde(values).
 func NewVersioned(timeline *Timeline, values *codec.Serde, history int64, newest, pruned *int64, awaited func() int64) *Versioned {
-	plain := Values{Serde: values, ctx: timeline.ctx, store: timeline.store}
+	plain := Values{Serde: values.Announced(timeline.config.EnterSerde), ctx: timeline.ctx, store: timeline.store}
 	v := &Versioned{Timeline: timeline, Plain: plain, History: history, Newest: newest, Pruned: pruned, Awaited: awaited}
 	v.resumeLog = undo.NewLog(v.config.Journal, func(earlier *string) { v.resumeAt = *earlier })
 	return v

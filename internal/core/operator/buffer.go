@@ -45,7 +45,7 @@ func openBuffer(op *Op, def *StoreDef, serdes codec.Serdes, number byte) (*buffe
 	changelog := ChangelogTopic(op.Application, def.Name)
 	b := &buffer{
 		op: op, store: store, name: def.Name, number: number,
-		keys: newKeyCodec(serdes.Key, def.Name, changelog), values: serdes.Value, ctx: serde.Context{Topic: changelog},
+		keys: op.newKeyCodec(serdes.Key, def.Name, changelog), values: op.watched(serdes.Value), ctx: serde.Context{Topic: changelog},
 		key: serdes.Key.New(), value: serdes.Value.New(),
 	}
 	if number > 0 {

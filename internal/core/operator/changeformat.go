@@ -21,7 +21,7 @@ var errNoChange = errors.New("it is not a change to a grouped table")
 // new's zigzag varint length, new, old and 2.
 func ChangeSerde(values *codec.Serde) *codec.Serde {
 	return &codec.Serde{
-		Type: slot.TypeOf[change](),
+		Type: slot.TypeOf[change](), Twice: values, Around: ChangeSerde,
 		Append: func(ctx *serde.Context, dst []byte, c any) ([]byte, error) {
 			return appendChange(values, ctx, dst, c.(*change))
 		},

@@ -42,7 +42,7 @@ func Combine(def *Combination) Wire {
 			return nil
 		}
 		c := &combiner{
-			Combination: def, op: op, out: out, keys: newKeyCodec(def.Key, def.Topic, op.Application+"-"+def.Topic),
+			Combination: def, op: op, out: out, keys: op.newKeyCodec(def.Key, def.Topic, op.Application+"-"+def.Topic),
 			value: newArgument(def.Value.Type, slot.ReachOf(def.Value.Type)),
 		}
 		c.pending = newPending(op, def.Serdes, def.Value.Type, slot.NewSizer(def.Value.Type), func(u *Update) error { return out.send(&u.Record) })

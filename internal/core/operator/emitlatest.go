@@ -32,7 +32,7 @@ type conflater struct {
 // EmitLatest runs a Conflation.
 func EmitLatest(def *Conflation) Wire {
 	return func(op *Op) error {
-		c := &conflater{Conflation: def, op: op, out: op.table(def.Out), keys: newKeyCodec(def.Key, def.Name, ChangelogTopic(op.Application, def.Name))}
+		c := &conflater{Conflation: def, op: op, out: op.table(def.Out), keys: op.newKeyCodec(def.Key, def.Name, ChangelogTopic(op.Application, def.Name))}
 		c.pending = newPending(op, def.Serdes, def.Values, slot.NewShallowSizer(def.Values), c.emit)
 		op.onUpdate(def.In, c.add)
 		for _, aggregation := range def.Aggregations {

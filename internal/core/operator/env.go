@@ -140,7 +140,7 @@ func NewEnv(config Config) *Env {
 		counters:   map[string]counter{},
 	}
 	e.Outbox = outbox.New(&e.Journal, &e.Now, &config.Budget.Output)
-	e.Caches = cache.Task{Budget: config.Budget, Journal: &e.Journal, Turn: config.Turn}
+	e.Caches = cache.Task{Budget: config.Budget, Journal: &e.Journal, Turn: config.Turn, EnterSerde: e.enterSerde}
 	e.Clocks = watermark.Clocks{Journal: &e.Journal, WallTime: &e.Now, StreamTime: &e.StreamTime, CloseAtEnd: config.CloseWindows}
 	e.failures = policy.Handler{Context: config.Context, Journal: &e.Journal, Outbox: e.Outbox, Partition: config.Partition, WallTime: &e.Now}
 	return e

@@ -29,13 +29,17 @@ type ForeignKeyJoin struct {
 type leftRows struct {
 	join        *ForeignKeyJoin
 	primaryKeys *keyCodec
+	values      *codec.Serde
 	valueCtx    serde.Context
 }
 
 func (j *ForeignKeyJoin) leftRows(op *Op) *leftRows {
 	topic := ChangelogTopic(op.Application, j.Subscriptions.Name)
 	// The primary keys are told of a topic apart from the foreign keys', as a schema registry allows a topic one type of key.
-	return &leftRows{join: j, primaryKeys: newKeyCodec(j.LeftSerdes.Key, j.Name, topic+"-pk"), valueCtx: serde.Context{Topic: topic}}
+	return &leftRows{
+		join: j, primaryKeys: op.newKeyCodec(j.LeftSerdes.Key, j.Name, topic+"-pk"),
+		values: op.watched(j.LeftSerdes.Value), valueCtx: serde.Context{Topic: topic},
+	}
 }
 
 // fingerprint tells a response to a row's present value from one to an earlier value.
@@ -43,7 +47,7 @@ func (l *leftRows) fingerprint(value any) (sum fingerprint, err error) {
 	if value == nil {
 		return sum, nil
 	}
-	encoded, err := l.join.LeftSerdes.Value.Append(&l.valueCtx, nil, value)
+	encoded, err := l.values.Append(&l.valueCtx, nil, value)
 	if err != nil {
 		return sum, fmt.Errorf("encoding the left value: %w", err)
 	}
@@ -61,7 +65,7 @@ func (j *ForeignKeyJoin) refers(value, foreignKey any) bool {
 func (j *ForeignKeyJoin) Subscribe(to *Stream) Wire {
 	return func(op *Op) error {
 		out, left := op.stream(to), j.leftRows(op)
-		foreignKeys := newKeyCodec(j.Subscriptions.Key, j.Name, ChangelogTopic(op.Application, j.Subscriptions.Name))
+		foreignKeys := op.newKeyCodec(j.Subscriptions.Key, j.Name, ChangelogTopic(op.Application, j.Subscriptions.Name))
 		newKey, oldKey := j.Subscriptions.Key.New(), j.Subscriptions.Key.New()
 		request := new(subscription)
 		rec := &codec.Record{Value: request}

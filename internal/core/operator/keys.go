@@ -19,13 +19,13 @@ type keyCodec struct {
 }
 
 // newKeyCodec returns the key codec of a store whose serdes are told they use topic.
-func newKeyCodec(keys *codec.Serde, store, topic string) *keyCodec {
-	return &keyCodec{serde: keys, store: store, ctx: serde.Context{Topic: topic, IsKey: true}}
+func (e *Env) newKeyCodec(keys *codec.Serde, store, topic string) *keyCodec {
+	return &keyCodec{serde: e.watched(keys), store: store, ctx: serde.Context{Topic: topic, IsKey: true}}
 }
 
 // keysOf returns a key codec of one of the task's stores.
 func (e *Env) keysOf(def *StoreDef) *keyCodec {
-	return newKeyCodec(def.Key, def.Name, ChangelogTopic(e.Application, def.Name))
+	return e.newKeyCodec(def.Key, def.Name, ChangelogTopic(e.Application, def.Name))
 }
 
 // encode returns key's bytes, which are valid until the next call.

@@ -29,8 +29,8 @@ type KeySelector func(key, value, selected any) bool
 // JoinGlobal joins each record with the row, in the global table of a topic, of the key that keyOf gives.
 func JoinGlobal(in *Stream, table *StoreDef, topic string, keyOf KeySelector, joiner *Joiner, to *Stream) Wire {
 	return func(op *Op) error {
-		rows, keys := op.Stores.Shard(table.Spec, 0).Reader(), newKeyCodec(table.Key, table.Name, topic)
-		key, value := table.Key.New(), table.Value.New()
+		rows, keys := op.Stores.Shard(table.Spec, 0).Reader(), op.newKeyCodec(table.Key, table.Name, topic)
+		key, value, values := table.Key.New(), table.Value.New(), op.watched(table.Value)
 		ctx := &serde.Context{Topic: topic}
 		joinLookups(op, in, joiner, to, func(rec *codec.Record) (any, record.DropReason, error) {
 			if !keyOf(rec.Key, rec.Value, key) {
@@ -44,7 +44,7 @@ func JoinGlobal(in *Stream, table *StoreDef, topic string, keyOf KeySelector, jo
 			if !found {
 				return nil, record.DropNoMatch, err
 			}
-			if err := table.Value.Decode(ctx, data, value); err != nil {
+			if err := values.Decode(ctx, data, value); err != nil {
 				return nil, "", fmt.Errorf("decoding a row of the global table's topic %q: %w", topic, err)
 			}
 			return value, "", nil

@@ -47,6 +47,8 @@ type Op struct {
 	OnlyLate bool
 
 	index int
+	// isProcessor is set once a processor has had a callback.
+	isProcessor bool
 	// lastDrops is the entry of Dropped that it last counted in, or nil.
 	lastDrops *Drops
 	// ahead is whether it gets its records before their turn, and feedsAhead whether an operator that it feeds does.
@@ -197,6 +199,6 @@ func (op *Op) deadLetterOf(serdes codec.Serdes, rec codec.Record) (letter wire.R
 	if serdes.Value == nil {
 		rec.Value = nil
 	}
-	err = codec.NewEncoder(serdes, &op.arena).Encode(&letter, op.Policy.DeadLetters, &rec)
+	err = codec.NewEncoder(op.bothWatched(serdes), &op.arena).Encode(&letter, op.Policy.DeadLetters, &rec)
 	return letter, err
 }

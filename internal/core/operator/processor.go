@@ -139,6 +139,7 @@ func (h *Host) setUp() (handle func(*codec.Record) error, err error) {
 // begin comes before each callback.
 func (h *Host) begin(time int64) {
 	h.Enter()
+	h.isProcessor = true
 	h.Time, h.eventTime = time, timing.Unknown
 	h.handling, h.failed = nil, nil
 	if h.calling == nil {

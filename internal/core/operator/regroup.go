@@ -22,7 +22,7 @@ func ShownValue(changed any) any {
 func Regroup(in *Table, regroup Mapper, serdes codec.Serdes, topic string, to *Stream) Wire {
 	return func(op *Op) error {
 		name := op.Application + "-" + topic
-		keys, out := newKeyCodec(serdes.Key, name, name), op.stream(to)
+		keys, out := op.newKeyCodec(serdes.Key, name, name), op.stream(to)
 		newKey, newValue := serdes.Key.New(), serdes.Value.New()
 		oldKey, oldValue := serdes.Key.New(), serdes.Value.New()
 		changed := new(change)

@@ -102,7 +102,7 @@ type writer struct {
 func newWriter(op *Op, options option.Sink) *writer {
 	placer := codec.NewPlacer(options.Key, options.Partitioner)
 	placer.Spread = uint32(op.Partition)
-	return &writer{op: op, options: options, encoder: codec.NewEncoder(options.Serdes, &op.arena), placer: placer}
+	return &writer{op: op, options: options, encoder: codec.NewEncoder(op.bothWatched(options.Serdes), &op.arena), placer: placer}
 }
 
 func (w *writer) write(to *outbox.Topic, rec *codec.Record) error {
@@ -121,6 +121,7 @@ func (w *writer) write(to *outbox.Topic, rec *codec.Record) error {
 	if to.Retention != 0 {
 		w.checkAge(to)
 	}
+	w.op.Turn.Answer() // a partitioner is a callback of its own
 	partitions, err := w.placer.Partitions(to.Name, rec, w.raw.Key, to.Partitions)
 	if err != nil {
 		return err

@@ -132,6 +132,7 @@ func (s *slider) neighbours(key []byte, time int64) (found []savedRecord, err er
 func (s *slider) save(in *input, key []byte, rec *codec.Record) (savedRecord, error) {
 	s.op.Journal.Set(s.arrivals, *s.arrivals+1)
 	header := storage.AppendTime(storage.AppendTime(s.scratch[:0], *s.arrivals), int64(in.number))
+	s.op.Turn.Answer()
 	data, err := in.Serde.Append(&s.contexts[in.number], header, rec.Value)
 	if err != nil {
 		return savedRecord{}, fmt.Errorf("encoding the value: %w", err)
@@ -158,6 +159,7 @@ func (s *slider) create(rec *codec.Record, key []byte, start int64, records []sa
 		}
 		in := a.inputs[saved.input()]
 		ctx, value := &s.contexts[in.number], s.values[in.number]
+		s.op.Turn.Answer()
 		if err := in.Serde.Decode(ctx, []byte(saved.data[savedHeader:]), value); err != nil {
 			return &storage.UnreadableError{Store: ctx.Topic, Err: err}
 		}

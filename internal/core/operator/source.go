@@ -6,6 +6,7 @@ import (
 
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/core/policy"
+	"github.com/freshet-go/freshet/internal/core/turn"
 	"github.com/freshet-go/freshet/internal/option"
 	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/internal/timing"
@@ -20,7 +21,7 @@ func Source(options *option.Source, out, future *Stream) Wire {
 	}
 	return func(op *Op) error {
 		op.NewReader = func(topic string) *Reader {
-			serdes := codec.Serdes{Key: options.Key.ForOneReader(), Value: options.Value}
+			serdes := op.bothWatched(codec.Serdes{Key: options.Key.ForOneReader(), Value: options.Value})
 			return &Reader{
 				options: options, op: op, decoder: codec.NewDecoder(serdes, topic), out: op.stream(out), future: op.stream(future),
 				plain: options.Timestamp == nil && options.FutureLimit == nil && options.Due == nil,
@@ -32,7 +33,7 @@ func Source(options *option.Source, out, future *Stream) Wire {
 
 // EventTimes returns a function that gives the event time of a topic's records, as of a wall time. It reports false for one that has none.
 func EventTimes(options *option.Source, topic string, now int64) func(*wire.Record) (int64, bool, error) {
-	op := &Op{Env: &Env{Config: Config{Now: now}}, Policy: &option.Policy{}}
+	op := &Op{Env: &Env{Config: Config{Now: now, Turn: new(turn.Signal)}}, Policy: &option.Policy{}}
 	r := &Reader{options: options, op: op, decoder: codec.NewDecoder(options.Serdes, topic)}
 	return func(raw *wire.Record) (int64, bool, error) {
 		var head Head
@@ -97,6 +98,7 @@ func (r *Reader) applyTimeOptions(raw *wire.Record, partitionTime int64) (Head, 
 		// A tombstone's Kafka timestamp is on another clock, and in a backfill would make all that follows late.
 		rec.Time = max(0, partitionTime)
 	default:
+		r.op.Turn.Answer()
 		rec.Time = r.options.Timestamp(rec).UnixMilli()
 		if raw.Time >= 0 {
 			// A clock that was ahead when the record was written is found out in a replay too.
@@ -111,6 +113,7 @@ func (r *Reader) applyTimeOptions(raw *wire.Record, partitionTime int64) (Head, 
 	}
 	head := Head{Time: rec.Time, Timeless: r.inFuture}
 	if r.options.Due != nil && !r.inFuture {
+		r.op.Turn.Answer()
 		due := r.options.Due(rec)
 		head.Due = due.UnixMilli()
 		if timing.Time(head.Due).Before(due) {

@@ -134,6 +134,7 @@ func (r *ranker) scored(group []byte, value any) []byte {
 
 // load returns a value's entry and its encoding.
 func (r *ranker) load(group []byte, value any) (e *cache.Entry, encoded string, err error) {
+	r.op.Turn.Answer()
 	data, err := r.Values.Append(&r.ctx, nil, value)
 	if err != nil {
 		return nil, "", fmt.Errorf("encoding a value for store %q: %w", r.Rows.Name, err)
@@ -197,6 +198,7 @@ func (r *ranker) firstRow(prefix []byte, matches func(row any) bool) (*cache.Ent
 func (r *ranker) decode(e *cache.Entry, into any) error {
 	data, err := bytesIn(e), storage.ErrForeign
 	if len(data) >= storage.TimeBytes {
+		r.op.Turn.Answer()
 		err = r.Values.Decode(&r.ctx, []byte(data[storage.TimeBytes:]), into)
 	}
 	if err != nil {
