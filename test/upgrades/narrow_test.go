@@ -4,6 +4,7 @@ package upgrades_test
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/freshet-go/freshet/repartitioned"
 	"github.com/freshet-go/freshet/serde"
 	"github.com/freshet-go/freshet/stream"
+	"github.com/freshet-go/freshet/window"
 )
 
 // besideAWiderTopic counts in tasks that also read the topic "wide", so that the changelog has its partitions whatever the input's.
@@ -136,4 +138,30 @@ func TestEachChangeOfTheCountThatPlacesKeysIsRefusedUntilRescaled(t *testing.T) 
 			r.wantCounts(keys, want...)
 		})
 	}
+}
+
+func TestAClosedWindowStaysClosedWhenItsKeyMovesAmongAsManyTasks(t *testing.T) {
+	r := newRig(t, 3)
+	r.create("wide", 6)
+	r.create("former", 6)
+	windowing := func(role string) job {
+		return func(b *stream.Builder) {
+			counts := b.Stream(r.topic(role), asTexts).GroupByKey().WindowedBy(minute).EmitFinal().Count("counts").ToStream()
+			wide := b.Stream(r.topic("wide"), asTexts).MapValues(func(string) int64 { return 0 })
+			r.emit(counts.SelectKey(func(key window.Key[string], _ int64) string { return show(key) }).Merge(wide))
+		}
+	}
+	// The key's task of six is not its task of three, whose clock has never moved.
+	events := eachKey(keys, "v", 0)
+	key := events[slices.IndexFunc(events, func(e event) bool {
+		partition, _ := r.placement.Partition([]byte(e.key), 6)
+		return partition >= 3
+	})].key
+	r.check(r.writeTo("former", []event{{key, "v", 0}, {key, "v", 60}}))
+	r.run(windowing("former"))
+	narrowed := windowing("in")
+	r.check(r.app(narrowed).Rescale(r.ctx))
+	r.write(event{key, "late", 1}, event{key, "v", 61})
+	r.finish(narrowed)
+	r.wantOutput(map[string][]string{key + "/0": {"1"}, key + "/60": {"2"}})
 }

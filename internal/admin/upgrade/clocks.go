@@ -58,7 +58,8 @@ func (m *move) rescaling(sub int) (from, to int32, splits bool) {
 		if former := m.formerly[store.Name]; former != nil && store.Sub == sub {
 			_, sources := store.Sources()
 			placement := sources[0].Source.Placement
-			splits = splits && former.partitions == from && former.String() == placement.String() && isModular(placement)
+			spansTasks := former.partitions == from && m.keyPartitions(store) == to
+			splits = splits && spansTasks && former.String() == placement.String() && isModular(placement)
 		}
 	}
 	return from, to, splits || from == 1
