@@ -3,7 +3,7 @@ package engine
 import (
 	"github.com/freshet-go/freshet/internal/admin/upgrade"
 	"github.com/freshet-go/freshet/internal/kafka"
-	"github.com/freshet-go/freshet/internal/runtime/worker"
+	"github.com/freshet-go/freshet/internal/stall"
 	"github.com/freshet-go/freshet/internal/storage/disk"
 )
 
@@ -18,7 +18,7 @@ var (
 	// results on the state that is stored. Nothing has been changed.
 	ErrIncompatible = upgrade.ErrRefused
 	// ErrStuck means that a callback outlasted Config.CallbackTimeout.
-	ErrStuck = worker.ErrStuck
+	ErrStuck = stall.ErrStuck
 	// ErrStateDirLocked means that another instance is using Config.StateDir.
 	ErrStateDirLocked = disk.ErrLocked
 	// ErrDiskFull means that the state directory's disk has no room.

@@ -80,6 +80,7 @@ func (a *App) launchConfig(client *kafka.Client) launch.Config {
 		Config: provision.Config{Admin: client, Graph: a.graph, ApplicationID: c.ApplicationID, Replicas: c.ReplicationFactor, Logger: c.Logger},
 		Strict: c.StrictUpgrades, StrictPlacement: c.StrictPlacement, IsStatic: c.Static != nil,
 		SessionTimeout: c.SessionTimeout, TransactionTimeout: c.TransactionTimeout,
+		CallbackTimeout: c.CallbackTimeout, ShutdownTimeout: c.ShutdownTimeout,
 		Now: func() int64 { return c.Clock().UnixMilli() }, Stalls: &a.stalls,
 	}
 }

@@ -4,6 +4,7 @@ package stall
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -12,6 +13,9 @@ import (
 
 // After is how long a wait must have lasted to be a stall.
 const After = 8 * time.Second
+
+// ErrStuck marks a callback that has not returned.
+var ErrStuck = errors.New("a callback is stuck")
 
 // Cause is a kind of wait. Package engine says what each means.
 type Cause string

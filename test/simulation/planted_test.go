@@ -39,6 +39,9 @@ func TestPlantedFaultsAreFound(t *testing.T) {
 	if *planted == 0 {
 		t.Skip("it builds the engine once for each fault: set -planted")
 	}
+	if *planted < 0 {
+		t.Fatal("-planted must not be negative")
+	}
 	for _, fault := range plantedFaults {
 		t.Run(fault.name, func(t *testing.T) {
 			path := must(filepath.Abs(filepath.Join("..", "..", fault.file)))

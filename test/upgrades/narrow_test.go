@@ -4,10 +4,13 @@ package upgrades_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
+	"github.com/freshet-go/freshet/engine"
 	"github.com/freshet-go/freshet/partitioner"
 	"github.com/freshet-go/freshet/processor"
 	"github.com/freshet-go/freshet/record"
@@ -164,4 +167,129 @@ func TestAClosedWindowStaysClosedWhenItsKeyMovesAmongAsManyTasks(t *testing.T) {
 	r.write(event{key, "late", 1}, event{key, "v", 61})
 	r.finish(narrowed)
 	r.wantOutput(map[string][]string{key + "/0": {"1"}, key + "/60": {"2"}})
+}
+
+func TestAFewBusyKeysDoNotHideOneThatWouldMove(t *testing.T) {
+	r := newRig(t, 3)
+	r.create("wide", 6)
+	// Of three partitions, both keys are on the first.
+	onPartition := map[int32]string{}
+	for _, e := range eachKey(keys, "", 0) {
+		partition, _ := r.placement.Partition([]byte(e.key), 6)
+		onPartition[partition] = e.key
+	}
+	stays, moves := onPartition[0], onPartition[3]
+	countWindows := func(s texts) stream.Stream[string, int64] {
+		counts := s.GroupByKey().WindowedBy(minute.Grace(48 * time.Hour)).Count("counts").ToStream()
+		return counts.SelectKey(func(key window.Key[string], _ int64) string { return show(key) })
+	}
+	var busy []event
+	for i := range 1500 {
+		busy = append(busy, event{stays, "v", 60 * i})
+	}
+	for _, events := range [][]event{busy, {{moves, "v", 90_000}}} {
+		r.write(events...)
+		r.run(r.besideAWiderTopic(r.placement, asItIs, countWindows))
+	}
+	r.refuses(r.besideAWiderTopic(r.placement, spread("wider", 6), countWindows), `store "counts"`, "over 3 partitions", "Rescale")
+}
+
+func TestAStoreWhoseKeysShowNothingIsRefusedAnotherCount(t *testing.T) {
+	for name, then := range map[string]func(r *rig, b *stream.Builder, s texts) texts{
+		"behind a re-key":           func(_ *rig, _ *stream.Builder, s texts) texts { return sameKey(s) },
+		"merged with a wider topic": func(r *rig, b *stream.Builder, s texts) texts { return s.Merge(b.Stream(r.topic("other"), asTexts)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 3)
+			r.create("other", 6)
+			r.create("wide", 6)
+			counting := func(name string, partitions int32) job {
+				return func(b *stream.Builder) {
+					prepare := func(s texts) texts { return then(r, b, spread(name, partitions)(s)) }
+					r.besideAWiderTopic(r.placement, prepare, countByProcessor)(b)
+				}
+			}
+			r.write(eachKey(keys, "v", 0)...)
+			r.run(counting("first", 3))
+			r.refuses(counting("second", 4), `store "counts"`, "came over [3", "keep the old count")
+			if err := r.app(counting("second", 4)).Rescale(r.ctx); !errors.Is(err, engine.ErrIncompatible) {
+				t.Errorf("Rescale gave %v, want a refusal", err)
+			}
+			r.write(eachKey(keys, "v", 1)...)
+			r.run(counting("second", 3))
+			r.wantCounts(keys, "1", "2")
+		})
+	}
+}
+
+func TestAnotherHashBeforeAReKeyedProcessorIsWarnedOf(t *testing.T) {
+	r := newRig(t, 3)
+	r.placement = partitioner.ByCRC32()
+	counting := func(prepare func(texts) texts) job {
+		return func(b *stream.Builder) {
+			r.emit(countByProcessor(sameKey(prepare(b.Stream(r.topic("in"), asTexts.WithPlacement(r.placement))))))
+		}
+	}
+	r.write(eachKey(keys, "v", 0)...)
+	r.run(counting(asItIs))
+	findings, err := r.app(counting(repartition)).Check(r.ctx)
+	r.check(err)
+	r.mentions(fmt.Sprint(findings), `warn store "counts"`, "now come by murmur2")
+}
+
+// The first release kept no ledger, so only the keys themselves show the count that placed them.
+func TestAnEditOfStateWithNoLedgerKeepsKeysWithTheirState(t *testing.T) {
+	for name, edit := range map[string]struct {
+		counted            string
+		prepare            func(texts) texts
+		merges, isAccepted bool
+	}{
+		"none":                  {"in", asItIs, true, true},
+		"a re-key":              {"in", sameKey, true, true},
+		"another input":         {"other", asItIs, true, false},
+		"a repartition of four": {"in", spread("first", 4), true, false},
+		"the wider input alone": {"wide", asItIs, false, false},
+		"no merge":              {"in", asItIs, false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 3)
+			r.create("wide", 6)
+			r.create("other", 4)
+			r.write(eachKey(keys, "v", 0)...)
+			r.run(r.besideAWiderTopic(r.placement, asItIs, countByOperator))
+			r.check(r.admin.Delete(r.ctx, r.internal("freshet-ledger")))
+			edited := func(b *stream.Builder) {
+				counts := countByOperator(edit.prepare(b.Stream(r.topic(edit.counted), asTexts)))
+				if edit.merges {
+					counts = counts.Merge(b.Stream(r.topic("wide"), asTexts).MapValues(func(string) int64 { return 0 }))
+				}
+				r.emit(counts)
+			}
+			if !edit.isAccepted {
+				r.refuses(edited, "counts", "Rescale")
+				r.check(r.app(edited).Rescale(r.ctx))
+			}
+			r.check(r.writeTo(edit.counted, eachKey(keys, "v", 1)))
+			r.run(edited)
+			r.wantCounts(keys, "1", "2")
+		})
+	}
+}
+
+func TestStateWithNoLedgerGoesOnThoughProducersLeavePartitionsOut(t *testing.T) {
+	r := newRig(t, 6)
+	r.placement = firstThree{r.placement}
+	r.run(r.counting("counts")) // a first start that found such records would forward them, as the first release never did
+	r.write(eachKey(keys, "v", 0)...)
+	r.run(r.counting("counts"))
+	r.check(r.admin.Delete(r.ctx, r.internal("freshet-ledger")))
+	r.write(eachKey(keys, "v", 1)...)
+	r.run(r.counting("counts"))
+	r.wantCounts(keys, "1", "2")
+}
+
+type firstThree struct{ partitioner.Placement }
+
+func (p firstThree) Partition(key []byte, _ int32) (int32, bool) {
+	return p.Placement.Partition(key, 3)
 }

@@ -27,6 +27,7 @@ type Config struct {
 	IsStatic                bool
 
 	SessionTimeout, TransactionTimeout time.Duration
+	CallbackTimeout, ShutdownTimeout   time.Duration
 	Now                                func() int64
 	Stalls                             *stall.Monitor
 }
@@ -79,6 +80,7 @@ func (l *launcher) compare(ctx context.Context, c upgrade.Cluster, rescale bool)
 	return upgrade.Compare(ctx, c, &l.follower, upgrade.Request{
 		Graph: l.Graph, Application: l.ApplicationID, Inputs: l.catalog.Inputs,
 		Strict: l.Strict, StrictPlacement: l.StrictPlacement, Rescale: rescale, Now: l.Now(),
+		Watch: upgrade.Watch{CallbackTimeout: l.CallbackTimeout, ShutdownTimeout: l.ShutdownTimeout, Stalls: l.Stalls},
 	})
 }
 

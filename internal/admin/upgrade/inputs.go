@@ -19,8 +19,14 @@ type seenKey struct {
 // inputKeys returns the distinct keys of a sample.
 func (u *Upgrade) inputKeys(source *graph.Source, from func(wire.TopicPartition) int64) (keys []seenKey) {
 	placer, seen := codec.KeyPlacer{Placement: source.Placement, Suffix: source.Key.WindowSuffix}, map[seenKey]bool{}
+	subject := topicNamed(source.Topic)
 	for partition, rec := range u.sample(source.Topic, from) {
-		if _, isHashed := placer.Hashed(rec.Key, u.Inputs[source.Topic].Partitions); !isHashed {
+		isHashed := false
+		_ = u.calls.run(&subject, func() error { // a placement that panics does so again in a task, which names the record
+			_, isHashed = placer.Hashed(rec.Key, u.Inputs[source.Topic].Partitions)
+			return nil
+		})
+		if !isHashed {
 			continue
 		}
 		if key := (seenKey{string(rec.Key[:len(rec.Key)-placer.Suffix]), partition}); !seen[key] {

@@ -61,12 +61,17 @@ func (u *Upgrade) existing() graph.Existing {
 	return existing
 }
 
-// placedBehind returns the count over which the keys lie in a store that a source feeds, or 0 if none is recorded.
+// placedBehind returns the count over which the keys lie in a store that a source feeds, or 0 if that is not known.
 func (u *Upgrade) placedBehind(source *graph.Node) int32 {
 	for _, store := range u.stores {
-		sources, _ := store.Sources()
+		sources, keeping := store.Sources()
 		if count := u.last.Stores[store.Name].Partitions; count > 0 && slices.Contains(sources, source) {
 			return count
+		}
+		if slices.Contains(keeping, source) {
+			if shown := u.countsShownByKeys(store, source); len(shown) > 0 {
+				return shown[0]
+			}
 		}
 	}
 	return 0

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/freshet-go/freshet/internal/core/graph"
-	"github.com/freshet-go/freshet/internal/core/policy"
 	"github.com/freshet-go/freshet/internal/outage"
 	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/serde"
@@ -18,6 +17,7 @@ func (u *Upgrade) migrator(store *graph.Store) func(partition int32, rec *wire.R
 	if migration == nil {
 		return func(int32, *wire.Record) error { return nil }
 	}
+	subject := storeNamed(store.Name)
 	to := serde.Context{Topic: u.changelogOf(store.Name)}
 	from := serde.Context{Topic: u.holder(to.Topic)}
 	old, migrated := migration.Old.New(), migration.New.New()
@@ -29,14 +29,16 @@ func (u *Upgrade) migrator(store *graph.Store) func(partition int32, rec *wire.R
 		if err := migration.Old.Decode(&from, value, old); err != nil {
 			return fmt.Errorf("decoding the old value: %w", err)
 		}
+		u.calls.signal.Answer()
 		if err := migration.Convert(old, migrated); err != nil {
 			return err
 		}
+		u.calls.signal.Answer()
 		rec.Value, err = store.Value.Append(&to, slices.Clone(head), migrated)
 		return err
 	}
 	return func(partition int32, rec *wire.Record) error {
-		err := policy.Protect(func() error { return migrate(rec) })
+		err := u.calls.run(&subject, func() error { return migrate(rec) })
 		if err == nil || outage.Blameless(err) {
 			return err
 		}

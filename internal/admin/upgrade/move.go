@@ -37,7 +37,11 @@ func (u *Upgrade) Move(ctx context.Context, mover Mover) error {
 		return u.dropUnused(mover)
 	}
 	m := &move{Upgrade: u, mover: mover, next: u.describe(), formerly: map[string]*fitting{}, forwardedTo: map[wire.TopicPartition]int64{}}
-	entries, err := m.stageAll()
+	var entries []wire.Record
+	err := u.calls.watch(ctx, func() (err error) {
+		entries, err = m.stageAll()
+		return err
+	})
 	if err != nil {
 		if errors.Is(err, ErrRefused) {
 			for _, topic := range m.staging {

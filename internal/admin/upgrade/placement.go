@@ -1,24 +1,18 @@
 package upgrade
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
 	"github.com/freshet-go/freshet/internal/codec"
 	"github.com/freshet-go/freshet/internal/core/graph"
 	"github.com/freshet-go/freshet/internal/core/operator"
-	"github.com/freshet-go/freshet/internal/core/policy"
 	"github.com/freshet-go/freshet/internal/core/watermark"
 	"github.com/freshet-go/freshet/internal/outage"
-	"github.com/freshet-go/freshet/internal/wire"
 	"github.com/freshet-go/freshet/partitioner"
 )
 
 const declaredPrefix = "declared "
-
-// leastOdds are those against chance from which keys that fit a hash count as placed by it.
-const leastOdds = 10_000
 
 // placementOf says how a source's keys reach its tasks. What is only declared may not be true, and so is told apart.
 func (u *Upgrade) placementOf(source *graph.Node) string {
@@ -31,9 +25,13 @@ func (u *Upgrade) placementOf(source *graph.Node) string {
 // checkPlacements looks at the stored keys wherever records are to reach them in a new way.
 func (u *Upgrade) checkPlacements() {
 	for _, store := range u.stores {
+		if u.created[store.Name] || u.rescaled[store.Sub] || isReordering(store) {
+			continue
+		}
+		u.checkWays(store)
 		_, sources := store.Sources()
 		for _, source := range sources {
-			if !u.created[store.Name] && !u.rescaled[store.Sub] && !isReordering(store) && u.isNewWay(store, source) {
+			if !u.rescaled[store.Sub] && u.isNewWay(store, source) {
 				u.checkStoredKeys(store, source)
 				if slices.Contains(u.last.Inputs[source.Source.Topic].Reaches, storeNamed(store.Name)) {
 					u.checkDeclared(store, source)
@@ -66,8 +64,11 @@ func isProcessors(store *graph.Store) bool {
 }
 
 func (u *Upgrade) isNewWay(store *graph.Store, source *graph.Node) bool {
+	if u.placedOver(store, source) != u.keyPartitions(store) {
+		return true
+	}
 	if was, recorded := u.last.Stores[store.Name]; recorded {
-		return !slices.Contains(was.Placements, u.placementOf(source)) || u.placedOver(store, source) != u.keyPartitions(store)
+		return !slices.Contains(was.Placements, u.placementOf(source))
 	}
 	if source.Source.Writer == nil {
 		return u.Plan.Route(source).Forwarders > 0
@@ -75,33 +76,21 @@ func (u *Upgrade) isNewWay(store *graph.Store, source *graph.Node) bool {
 	return u.isBlank(u.holder(source.TopicIn(u.Application)))
 }
 
-// keyPartitions returns the number of partitions over which the plan brings a store's keys.
-func (u *Upgrade) keyPartitions(store *graph.Store) (most int32) {
-	sources, _ := store.Sources()
-	for _, source := range sources {
-		most = max(most, u.Plan.Partitions(source))
-	}
-	return most
+// isKnownToDiffer reports whether a source has another count or hash than the one that brought a store's keys.
+func (u *Upgrade) isKnownToDiffer(store *graph.Store, source *graph.Node) bool {
+	was, recorded := u.last.Stores[store.Name]
+	return u.placedOver(store, source) != u.Plan.Partitions(source) || recorded && !hasPlacement(was.Placements, source.Source.PlacementName())
 }
 
-// placedOver returns the number of partitions over which a store's keys were placed. Its changelog has
-// one for each task, and so has more than that if the tasks also read a wider topic for another operator.
-func (u *Upgrade) placedOver(store *graph.Store, source *graph.Node) int32 {
-	if recorded := u.last.Stores[store.Name].Partitions; recorded > 0 {
-		return recorded
-	}
-	changelog := u.holder(u.changelogOf(store.Name))
-	all := u.topic(changelog).Partitions
-	if !u.Graph.SharesTask(source) {
-		return all
-	}
-	count := cmp.Or(u.last.Inputs[source.Source.Topic].Partitions, u.topic(u.holder(source.TopicIn(u.Application))).Partitions, u.Plan.Partitions(source))
-	for partition := count; partition < all; partition++ {
-		if u.extent(wire.TopicPartition{Topic: changelog, Partition: partition}).High > 0 {
-			return all // the keys came another way
-		}
-	}
-	return min(count, all)
+// hasPlacement reports whether one is among those that placementOf gave, declared or not.
+func hasPlacement(recorded []string, name string) bool {
+	return slices.Contains(recorded, name) || slices.Contains(recorded, declaredPrefix+name)
+}
+
+// keyPartitions returns the number of partitions over which the plan brings a store's keys.
+func (u *Upgrade) keyPartitions(store *graph.Store) int32 {
+	sources, _ := store.Sources()
+	return u.Plan.Widest(sources)
 }
 
 // keepsItsCount reports whether a store's changelog has the partitions that the plan gives it. checkPartitions deals with any other.
@@ -118,20 +107,16 @@ func (u *Upgrade) checkStoredKeys(store *graph.Store, source *graph.Node) {
 		return
 	}
 	partitions := u.placedOver(store, source)
-	keys, fits := store.KeyBytes(source.Source, u.Application), true
+	subject, placement := storeNamed(store.Name), source.Source.PlacementName()
+	keys, fits := u.keyBytes(store.KeyBytes(source.Source, u.Application)), true
 	former, seen := newFitting(nil, partitions), map[string]bool{}
-	for partition, rec := range u.sample(changelog, u.logStart) {
-		key, err := store.RecordKey(rec)
-		if err != nil || len(key) == 0 || operator.IsFanOut(rec) {
-			continue // the restore names what it cannot read
-		}
-		fits = fits && u.isPlaced(source, keys, key, partition)
-		if hashed, err := keys.Hashed(key); err == nil {
-			former.note(hashed, partition)
-			seen[string(hashed)] = true
+	for key := range u.storedKeys(store, source, u.isKnownToDiffer(store, source)) {
+		fits = fits && u.isPlaced(&subject, source, keys, key.stored, key.partition)
+		if key.isReadable {
+			former.note([]byte(key.key), key.partition)
+			seen[key.key] = true
 		}
 	}
-	subject, placement := storeNamed(store.Name), source.Source.PlacementName()
 	// A few keys can fit some hash by chance. That is no reason to stop an application whose input has merely grown.
 	byChance := u.Plan.Route(source).Forwarders > 0 && math.Pow(float64(partitions), float64(len(seen))) < leastOdds
 	switch {
@@ -148,13 +133,14 @@ func (u *Upgrade) checkStoredKeys(store *graph.Store, source *graph.Node) {
 }
 
 // isPlaced reports whether a source puts a key on a partition. A partitioner is shown no value.
-func (u *Upgrade) isPlaced(source *graph.Node, keys *graph.KeyBytes, key []byte, partition int32) bool {
+func (u *Upgrade) isPlaced(subject *string, source *graph.Node, keys *graph.KeyBytes, key []byte, partition int32) bool {
 	partitions, placed := u.Plan.Partitions(source), false
-	err := policy.Protect(func() error {
+	err := u.calls.run(subject, func() error {
 		hashed, err := keys.Hashed(key)
 		if err != nil {
 			return err
 		}
+		u.calls.signal.Answer()
 		if placement := source.Source.Placement; placement != nil {
 			chosen, isHashed := placement.Partition(hashed, partitions)
 			placed = !isHashed || chosen == partition
@@ -176,10 +162,10 @@ func (u *Upgrade) isPlaced(source *graph.Node, keys *graph.KeyBytes, key []byte,
 }
 
 func (u *Upgrade) backlogFits(topic graph.InternalTopic) bool {
-	source := topic.Source
-	keys := graph.NewKeyBytes(source.Source.Key, source.TopicIn(u.Application), source.Source, u.Application)
+	source, subject := topic.Source, topicNamed(topic.Name)
+	keys := u.keyBytes(graph.NewKeyBytes(source.Source.Key, source.TopicIn(u.Application), source.Source, u.Application))
 	for partition, rec := range u.sample(u.holder(topic.Name), u.unread) {
-		if !watermark.IsMarker(rec) && rec.Key != nil && !u.isPlaced(source, keys, rec.Key, partition) {
+		if !watermark.IsMarker(rec) && rec.Key != nil && !u.isPlaced(&subject, source, keys, rec.Key, partition) {
 			return false
 		}
 	}

@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -27,10 +28,13 @@ func (u *Upgrade) Record(ctx context.Context) (*ledger.Topology, error) {
 	if u.wasReset {
 		entries = u.ledger.Erase()
 	}
-	// The description comes last, since whoever finds it takes the rest as done.
-	entries = slices.Concat(entries, u.adoptions(), u.rewinds(), u.proposeStarts(), []wire.Record{topology.Record()})
-	if u.err != nil {
-		return nil, u.err
+	err := u.calls.watch(ctx, func() error {
+		// The description comes last, since whoever finds it takes the rest as done.
+		entries = slices.Concat(entries, u.adoptions(), u.rewinds(), u.proposeStarts(), []wire.Record{topology.Record()})
+		return u.err
+	})
+	if err != nil {
+		return nil, err
 	}
 	return topology, u.cluster.Append(ctx, entries)
 }
@@ -83,12 +87,20 @@ func (u *Upgrade) describeStore(store *graph.Store) ledger.Store {
 	if former, renamed := u.formerNames[store.Name]; renamed {
 		described.Formerly = append(without(was.Formerly, []string{store.Name}), former)
 	}
-	_, sources := store.Sources()
-	for _, source := range sources {
-		described.Placements = append(described.Placements, u.placementOf(source))
+	all, keeping := store.Sources()
+	var counts []int32
+	for _, source := range all {
+		counts = append(counts, u.Plan.Partitions(source))
+		if slices.Contains(keeping, source) {
+			described.Placements = append(described.Placements, u.placementOf(source))
+		} else {
+			described.Rekeyed = append(described.Rekeyed, source.Source.PlacementName())
+		}
 	}
-	slices.Sort(described.Placements)
-	described.Placements = slices.Compact(described.Placements)
+	described.Placements, described.Rekeyed = sortedSet(described.Placements), sortedSet(described.Rekeyed)
+	if counts = sortedSet(counts); len(counts) > 1 {
+		described.Counts = counts
+	}
 	return described
 }
 
@@ -99,4 +111,9 @@ func (u *Upgrade) describeInput(source *graph.Node) ledger.Input {
 		input.Partitions = u.Plan.Partitions(source)
 	}
 	return input
+}
+
+func sortedSet[T cmp.Ordered](values []T) []T {
+	slices.Sort(values)
+	return slices.Compact(values)
 }

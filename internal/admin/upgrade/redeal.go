@@ -16,6 +16,8 @@ import (
 
 // dealer gives keys their new partitions.
 type dealer struct {
+	calls      *calls
+	subject    string
 	keys       *graph.KeyBytes
 	placement  partitioner.Placement
 	partitions int32
@@ -25,12 +27,21 @@ type dealer struct {
 
 func (m *move) newDealer(keys *codec.Serde, topic string, source *graph.Node) *dealer {
 	return &dealer{
-		keys: graph.NewKeyBytes(keys, topic, source.Source, m.Application), placement: source.Source.Placement, partitions: m.Plan.Partitions(source),
+		calls: m.calls, subject: topicNamed(topic), keys: m.keyBytes(graph.NewKeyBytes(keys, topic, source.Source, m.Application)),
+		placement: source.Source.Placement, partitions: m.Plan.Partitions(source),
 	}
 }
 
 // deal spreads the keys that are not hashed as they were spread.
-func (d *dealer) deal(key []byte, was int32) (int32, error) {
+func (d *dealer) deal(key []byte, was int32) (partition int32, err error) {
+	err = d.calls.run(&d.subject, func() (err error) {
+		partition, err = d.place(key, was)
+		return err
+	})
+	return partition, err
+}
+
+func (d *dealer) place(key []byte, was int32) (int32, error) {
 	if key == nil {
 		return was % d.partitions, nil
 	}
@@ -38,6 +49,7 @@ func (d *dealer) deal(key []byte, was int32) (int32, error) {
 	if err != nil {
 		return 0, err
 	}
+	d.calls.signal.Answer()
 	if d.former != nil {
 		if d.former.note(hashed, was); len(d.former.left) == 0 {
 			return 0, errors.New("no known hash puts its keys where they are, so they may not be its records' keys, or one may be on two partitions")

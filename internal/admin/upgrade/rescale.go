@@ -63,16 +63,17 @@ func (u *Upgrade) checkRescalable(store *graph.Store, topic graph.InternalTopic)
 	}
 	source, reason := u.placingSource(all, keeping)
 	if source == nil {
-		u.find(Refuse, subject, "%s, so nothing says where its entries belong: it can go on with the %d partitions that it has", reason, old.Partitions)
+		u.find(Refuse, subject, "%s, so nothing says where its entries belong: "+
+			"keep the topology and the %d partitions that it was built with, give it a new name to start it afresh, or replay the application", reason, old.Partitions)
 		return
 	}
 	placedOver := u.placedOver(store, source)
 	switch {
 	case placedOver == 1 && isProcessors(store):
 		u.find(Refuse, subject, "with one partition nothing shows that its keys are those of its records: it can go on with that one, or be replayed")
-	case isProcessors(store) && u.couldFitByChance(store, source, changelog, placedOver):
+	case isProcessors(store) && u.couldFitByChance(store, source, placedOver):
 		u.find(Refuse, subject, "it has too few keys to show that they are its records' keys, and topic %q does not have them all: "+
-			"it can go on with the %d partitions that it has, or be replayed", source.TopicIn(u.Application), placedOver)
+			"it can go on with the topology and the %d partitions that it was built with, or be replayed", source.TopicIn(u.Application), placedOver)
 	case old.ID == wire.TopicID{}:
 		u.find(Refuse, subject, "these brokers give topics no ids, by which instances would tell its new changelog from the old")
 	case u.isPartlyEmitted(store):
@@ -85,15 +86,11 @@ func (u *Upgrade) checkRescalable(store *graph.Store, topic graph.InternalTopic)
 
 // couldFitByChance reports whether a processor's keys might be of its own making even if some known hash puts
 // them all where they are. Dealt out by that hash, they would leave the partitions of the records that they belong to.
-func (u *Upgrade) couldFitByChance(store *graph.Store, source *graph.Node, changelog string, placedOver int32) bool {
-	keys, stored := store.KeyBytes(source.Source, u.Application), map[string]bool{}
-	for _, rec := range u.sample(changelog, u.logStart) {
-		key, err := store.RecordKey(rec)
-		if err == nil {
-			key, err = keys.Hashed(key)
-		}
-		if err == nil { // the move names what it cannot read
-			stored[string(key)] = true
+func (u *Upgrade) couldFitByChance(store *graph.Store, source *graph.Node, placedOver int32) bool {
+	stored := map[string]bool{}
+	for key := range u.storedKeys(store, source, false) {
+		if key.isReadable { // the move names any other
+			stored[key.key] = true
 		}
 	}
 	if math.Pow(float64(placedOver), float64(len(stored))) >= leastOdds*float64(len(codec.KnownPlacements)) {

@@ -100,14 +100,17 @@ func (u *Upgrade) wholeFrom(source *graph.Node, topic string, start *option.Star
 	// Event time can be any function of a record, so only the records themselves can tell.
 	const tail = 10_000
 	options := source.Source.Options
-	eventTime := operator.EventTimes(options, topic, u.Now)
+	subject, eventTime := topicNamed(topic), operator.EventTimes(options, topic, u.Now, &u.calls.signal)
 	latest := func(tp wire.TopicPartition, first, end int64, most int) (latest int64) {
 		latest = timing.Unknown
 		for rec := range u.read(tp, first, end) {
-			at, hasTime, err := eventTime(rec)
-			if u.fail(err); hasTime {
-				latest = max(latest, at)
-			}
+			u.fail(u.calls.run(&subject, func() error {
+				at, hasTime, err := eventTime(rec)
+				if hasTime {
+					latest = max(latest, at)
+				}
+				return err
+			}))
 			if most--; most == 0 {
 				break
 			}

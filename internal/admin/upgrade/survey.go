@@ -100,10 +100,9 @@ func (s *survey) read(tp wire.TopicPartition, from, to int64) iter.Seq[*wire.Rec
 
 // sample yields the first records of a topic's first partitions, from the offsets that from gives.
 func (s *survey) sample(topic string, from func(wire.TopicPartition) int64) iter.Seq2[int32, *wire.Record] {
-	const mostPartitions = 32
 	return func(yield func(int32, *wire.Record) bool) {
 		for tp := range s.partitions(topic) {
-			if tp.Partition == mostPartitions {
+			if tp.Partition == samplePartitions {
 				return
 			}
 			count := 0
@@ -126,8 +125,8 @@ func (s *survey) latest(tp wire.TopicPartition) int64 {
 	return max(s.extent(tp).Start, s.extent(tp).High-sampleRecords)
 }
 
-// sampleRecords is how many a sample takes of each partition.
-const sampleRecords = 1000
+// A sample takes so many records, of each of so many partitions.
+const sampleRecords, samplePartitions = 1000, 32
 
 // isLost reports whether a changelog is gone, or has been made anew with nothing in it.
 func (s *survey) isLost(changelog string, was ledger.Store) bool {

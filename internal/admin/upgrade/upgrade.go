@@ -23,6 +23,7 @@ type Request struct {
 	// Rescale plans the tasks as for a new application, and has the state moved to fit.
 	Rescale bool
 	Now     int64
+	Watch   Watch
 }
 
 // Upgrade is the way from what is stored to a topology.
@@ -32,6 +33,7 @@ type Upgrade struct {
 	Findings []Finding
 
 	*survey
+	calls  *calls
 	stores []*graph.Store
 	// last describes what is stored, under the topology's names. It is empty unless known.
 	last  *ledger.Topology
@@ -53,6 +55,8 @@ type Upgrade struct {
 	// matched has the topics that each source by pattern reads now.
 	matched map[*graph.Node][]string
 	created map[string]bool
+	// shownCounts has, by store, what countsShownByKeys has found.
+	shownCounts map[string][]int32
 	// rescaled are the sub-topologies whose keys must be dealt out anew.
 	rescaled map[int]bool
 	// rewound are the inputs that are read again from an earlier offset, at the user's wish.
@@ -65,15 +69,23 @@ func Compare(ctx context.Context, c Cluster, f *Follower, r Request) (*Upgrade, 
 		Request: r, survey: newSurvey(ctx, c, f), stores: r.Graph.Stores(),
 		holders: map[string]string{}, formerNames: map[string]string{}, migrations: map[string]*graph.Migration{},
 		owners: map[string]string{}, created: map[string]bool{}, rescaled: map[int]bool{}, matched: map[*graph.Node][]string{},
+		calls: &calls{Watch: r.Watch}, shownCounts: map[string][]int32{},
 	}
+	if err := u.calls.watch(ctx, u.compare); err != nil {
+		return nil, err
+	}
+	return u, nil
+}
+
+func (u *Upgrade) compare() error {
 	u.recall()
 	u.applyChanges()
 	u.checkStores()
 	if u.err != nil {
-		return nil, u.err
+		return u.err
 	}
 	if err := u.plan(); err != nil {
-		return nil, err
+		return err
 	}
 	u.checkPartitions()
 	u.checkPlacements()
@@ -82,7 +94,7 @@ func Compare(ctx context.Context, c Cluster, f *Follower, r Request) (*Upgrade, 
 		u.planRescale()
 	}
 	if u.err != nil {
-		return nil, u.err
+		return u.err
 	}
 	u.checkBacklogs()
 	u.checkResponses()
@@ -91,7 +103,7 @@ func Compare(ctx context.Context, c Cluster, f *Follower, r Request) (*Upgrade, 
 	for _, mismatch := range u.Plan.Mismatches() {
 		u.find(warnUnless(u.StrictPlacement), "the topology", "%s", mismatch)
 	}
-	return u, u.err
+	return u.err
 }
 
 // recall takes the last topology from the ledger.

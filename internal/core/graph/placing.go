@@ -36,6 +36,9 @@ func (s *Store) Sources() (all, keeping []*Node) {
 
 // KeyBytes turns a key's bytes in one topic into those by which a source places it. It is for one goroutine.
 type KeyBytes struct {
+	// AfterDecode, if set, is called once a key has been decoded.
+	AfterDecode func()
+
 	from, to       *codec.Serde
 	fromCtx, toCtx serde.Context
 	key            any
@@ -60,7 +63,11 @@ func (k *KeyBytes) Decoded(stored []byte) (any, error) {
 	if !k.from.Is(k.to.Type) {
 		return nil, nil
 	}
-	return k.key, k.from.Decode(&k.fromCtx, stored, k.key)
+	err := k.from.Decode(&k.fromCtx, stored, k.key)
+	if k.AfterDecode != nil {
+		k.AfterDecode()
+	}
+	return k.key, err
 }
 
 // Hashed returns the bytes that a placement is given, which have no window. They are valid until the next call.

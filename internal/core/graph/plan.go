@@ -247,12 +247,15 @@ func (p *Plan) Task(id TaskID) TaskPlan {
 // Partitions returns the partition count of the topic from which a source's tasks read.
 func (p *Plan) Partitions(source *Node) int32 { return p.partitions[source] }
 
+// Widest returns the greatest partition count of some sources.
+func (p *Plan) Widest(sources []*Node) int32 { return widest(sources, p.partitions) }
+
 // Writers returns the number of tasks that write an internal source's topic, and 0 for any other.
 func (p *Plan) Writers(source *Node) int32 {
 	if source.Source.Writer == nil {
 		return 0
 	}
-	return widest(source.Source.Writer.Sources(), p.partitions)
+	return p.Widest(source.Source.Writer.Sources())
 }
 
 // Limited reports whether a source's records can be overtaken, by those of another

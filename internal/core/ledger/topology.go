@@ -33,8 +33,12 @@ type Store struct {
 	Changelog wire.TopicID `json:"changelog"`
 	// Placements says how the topics that bring it keys place them.
 	Placements []string `json:"placements"`
-	// Partitions is the count of the widest such topic. The changelog has more if its tasks also read a wider one.
+	// Rekeyed is the same for the topics whose records get other keys on the way.
+	Rekeyed []string `json:"rekeyed,omitempty"`
+	// Partitions is the count of the widest topic of either kind. The changelog has more if its tasks also read a wider one.
 	Partitions int32 `json:"partitions,omitzero"`
+	// Counts has those of all such topics, if they differ.
+	Counts []int32 `json:"counts,omitempty"`
 	// Formerly are the names that it has had.
 	Formerly []string `json:"formerly,omitempty"`
 	// Closed is what former partitions had closed beyond the clocks that it took from them.

@@ -32,8 +32,9 @@ func Source(options *option.Source, out, future *Stream) Wire {
 }
 
 // EventTimes returns a function that gives the event time of a topic's records, as of a wall time. It reports false for one that has none.
-func EventTimes(options *option.Source, topic string, now int64) func(*wire.Record) (int64, bool, error) {
-	op := &Op{Env: &Env{Config: Config{Now: now, Turn: new(turn.Signal)}}, Policy: &option.Policy{}}
+// It answers the signal between the callbacks.
+func EventTimes(options *option.Source, topic string, now int64, signal *turn.Signal) func(*wire.Record) (int64, bool, error) {
+	op := &Op{Env: &Env{Config: Config{Now: now, Turn: signal}}, Policy: &option.Policy{}}
 	r := &Reader{options: options, op: op, decoder: codec.NewDecoder(options.Serdes, topic)}
 	return func(raw *wire.Record) (int64, bool, error) {
 		var head Head

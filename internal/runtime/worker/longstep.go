@@ -44,7 +44,7 @@ func (w *Worker) onPause(h *hosted, took time.Duration) error {
 	step.inCall += took
 	if step.call != 0 && step.inCall > w.CallbackTimeout {
 		return fatal{fmt.Errorf("%w: the task that reads %v has been in one call of a processor for %v, counting all that it forwards to; "+
-			"forward less in each call, or raise CallbackTimeout", ErrStuck, h.Plan.Inputs[0], w.CallbackTimeout)}
+			"forward less in each call, or raise CallbackTimeout", stall.ErrStuck, h.Plan.Inputs[0], w.CallbackTimeout)}
 	}
 	if time.Since(step.began) > w.TransactionTimeout/10 {
 		w.caution.hold() // so that the next such step finds nothing of its task in the transaction

@@ -2,15 +2,11 @@ package worker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/freshet-go/freshet/internal/stall"
 )
-
-// ErrStuck marks a callback that has not returned.
-var ErrStuck = errors.New("a callback is stuck")
 
 // enter tells Watch that the worker is in a task's code, until leave.
 func (w *Worker) enter(h *hosted) {
@@ -53,5 +49,5 @@ func (w *Worker) Watch(ctx context.Context) error {
 
 func (w *Worker) stuck(h *hosted) error {
 	return fmt.Errorf("%w: the task that reads %v has been in one call for %v; "+
-		"make the callback honour its context, or raise CallbackTimeout", ErrStuck, h.Plan.Inputs[0], w.CallbackTimeout)
+		"make the callback honour its context, or raise CallbackTimeout", stall.ErrStuck, h.Plan.Inputs[0], w.CallbackTimeout)
 }
