@@ -35,6 +35,9 @@ func (c *composer[V]) slowCallback(f flow[V]) node[V] {
 	c.note("%d of %v", slow, cost)
 	c.work += cost * time.Duration(slow)
 	c.longestStep += cost * time.Duration(min(f.fanOut, slow))
+	if f.released {
+		c.releasedWork += cost * time.Duration(slow)
+	}
 	// A forwarded record is located in its input, which another task commits.
 	mayBeForwarded := c.plan.has(addPartitions)
 	f.Stream = f.TryPeek(func(ctx context.Context, _ string, _ V) error {

@@ -48,6 +48,8 @@ type facts struct {
 	rekeyed, odd bool
 	// early is whether a concurrent mapping may follow, and fresh whether no buffer or repartition has been passed.
 	early, fresh bool
+	// released events have been held back in their task.
+	released bool
 	// sorted events have been put in order of time, which holds only until they move or meet others.
 	sorted bool
 	// reads has a bit for each step whose input topic the events' task reads them from.
@@ -105,6 +107,9 @@ type composer[V any] struct {
 	nodes   map[int]node[V]
 	// last is run once all steps are in.
 	last []func()
+	// releasedWork is what slow callbacks take on released events, and rejoins whether any such meet another branch of their input.
+	releasedWork time.Duration
+	rejoins      bool
 
 	// The rest is of the present step.
 	dice
@@ -130,6 +135,9 @@ func composeOf[V any](p plan, h *host, values valueType[V]) composition {
 	c.setPolicy()
 	for _, s := range p.Steps {
 		c.take(s)
+	}
+	if c.rejoins { // all that one record releases is then part of its step
+		c.longestStep += c.releasedWork
 	}
 	c.addSinks()
 	for _, add := range c.last {
@@ -331,6 +339,7 @@ func (f facts) stateful() facts {
 func (f facts) held() facts {
 	f = f.stateful()
 	f.direct, f.fresh, f.sorted, f.keyLag = false, false, false, f.lag
+	f.released = true
 	return f
 }
 

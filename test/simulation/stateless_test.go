@@ -166,6 +166,8 @@ func (c *composer[V]) meeting(a, b flow[V]) facts {
 	if a.reads != b.reads {
 		f = c.overtaking(f)
 	}
+	f.released = a.released || b.released
+	c.rejoins = c.rejoins || f.released && (a.reads&b.reads != 0 || a.reads|b.reads == 0)
 	if !f.fresh { // what one record releases on the other branch is part of its step
 		f.fanOut = len(a.events) + len(b.events)
 	}
@@ -195,7 +197,7 @@ func (c *composer[V]) repartitioned(f flow[V], options ...repartitioned.Repartit
 	c.use("Repartition")
 	f.Stream = f.Repartition(c.name("moved"), options...)
 	f.rekeyed, f.direct, f.fresh, f.sorted = false, false, false, false
-	f.early, f.fanOut, f.reads = true, 1, 0
+	f.early, f.fanOut, f.reads, f.released = true, 1, 0, false
 	return f
 }
 
