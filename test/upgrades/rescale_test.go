@@ -477,3 +477,54 @@ func BenchmarkRescale(b *testing.B) {
 		b.StartTimer()
 	}
 }
+
+func TestARescaledStoreWithRetentionTakesTheRowsOfAPartitionThatWasBehind(t *testing.T) {
+	stores := map[string]func(texts) texts{
+		"versioned":             func(s texts) texts { return s.ToTable(materialized.As("rows", text).Versioned(time.Minute)).ToStream() },
+		"a processor's windows": keepingWindows,
+	}
+	for name, keep := range stores {
+		for situation, hasBegun := range map[string]bool{"behind": true, "not begun": false} {
+			t.Run(name+", "+situation, func(t *testing.T) {
+				r := newRig(t, 2)
+				keeping := func(b *stream.Builder) { r.emit(keep(r.in(b))) }
+				var before, after []event
+				want := map[string][]string{}
+				for _, e := range eachKey(2*keys, "first", 0) {
+					if partition, _ := r.placement.Partition([]byte(e.key), 2); partition == 0 {
+						before, want[e.key] = append(before, event{e.key, "ahead", 600}), []string{"ahead"}
+						continue
+					}
+					if hasBegun {
+						before, want[e.key] = append(before, e), []string{"first"}
+					}
+					after, want[e.key] = append(after, event{e.key, "next", 1}), append(want[e.key], "next")
+				}
+				r.write(before...)
+				r.run(keeping)
+				r.write(after...)
+				r.grow("in", 3)
+				r.check(r.app(keeping).Rescale(r.ctx))
+				r.run(keeping)
+				r.wantOutput(want)
+			})
+		}
+	}
+}
+
+// keepingWindows passes on what it can read back from a window store.
+func keepingWindows(s texts) texts {
+	store := processor.NewWindowStore("windows", text, text, time.Second, time.Minute)
+	return s.ProcessValues("keeper", func(c *processor.Context[string, string]) (processor.Func[string, string], error) {
+		windows := store.Open(c)
+		return func(rec record.Record[string, string]) error {
+			if err := windows.Put(rec.Key, rec.Time, rec.Value); err != nil {
+				return err
+			}
+			if _, found, err := windows.Get(rec.Key, rec.Time); !found {
+				return err
+			}
+			return c.Forward(rec)
+		}, nil
+	}, store)
+}

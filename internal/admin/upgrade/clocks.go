@@ -12,7 +12,7 @@ import (
 )
 
 // greatest are the counters of which a partition takes the greatest of its predecessors'. Of the others, the clocks, it takes the least.
-var greatest = []string{ledger.Shape, "/newest", "/arrivals", "/from", operator.Ahead}
+var greatest = []string{ledger.Shape, operator.Newest, "/arrivals", "/from", operator.Ahead}
 
 // rescaleCounters gives a sub-topology's new partitions their counters. One whose keys all come from one old partition takes that one's.
 func (m *move) rescaleCounters(sub int, all map[int32]ledger.Counters) {
@@ -28,6 +28,11 @@ func (m *move) rescaleCounters(sub int, all map[int32]ledger.Counters) {
 		}
 	}
 	slowest := slowestOf(old)
+	for _, store := range m.stores {
+		if store.Sub == sub && (store.Versioned || store.Windows != nil) {
+			holdBackRetention(store, old, slowest)
+		}
+	}
 	for partition := range to {
 		inherited := slowest
 		if splits {
@@ -99,6 +104,18 @@ func slowestOf(partitions []ledger.Counters) ledger.Counters {
 		}
 	}
 	return slowest
+}
+
+// holdBackRetention is for a store whose retention counts from its newest entry, which makes that time a clock.
+// Counted from another partition's, the rows that a slower one has yet to bring would be too old to keep.
+func holdBackRetention(store *graph.Store, old []ledger.Counters, slowest ledger.Counters) {
+	name := store.Name + operator.Newest
+	if _, found := slowest[name]; !found {
+		return
+	}
+	for _, counters := range old {
+		slowest[name] = min(slowest[name], max(0, counters[name])) // an unknown time would be read from the store
+	}
 }
 
 // noteClosed records what each old partition had closed, and forgets the like that all have passed.

@@ -44,7 +44,7 @@ func Distinct(def *Distinction) Wire {
 		name := def.Store.Name
 		d := &distinct{
 			Distinction: def, op: op, store: store, keys: op.keysOf(def.Store),
-			clock: op.newClock(name, 0), newest: op.counter(name+"/newest", timing.Unknown),
+			clock: op.newClock(name, 0), newest: op.counter(name+Newest, timing.Unknown),
 		}
 		d.clock.Add(d)
 		out := op.stream(def.Out)

@@ -129,12 +129,16 @@ func (e *Env) readersOf(def *StoreDef) *watermark.Upstream {
 	return e.Readers[def.Name]
 }
 
-// newest returns the committed counter of the latest time written to a store.
-// Where the offsets have none, as after a takeover, it is read from the store.
-func (e *Env) newest(store string, timeline *cache.Timeline) (*int64, error) {
-	newest := e.counter(store+"/newest", timing.Unknown)
-	stored, err := timeline.Latest()
-	*newest = max(*newest, stored)
+// Newest ends the name of the counter that has the latest time written to a store.
+const Newest = "/newest"
+
+// newest returns that counter. Where none was committed, as after a takeover, it is read from the store.
+// After a rescale it is the slowest old partition's, and the store can hold later entries.
+func (e *Env) newest(store string, timeline *cache.Timeline) (_ *int64, err error) {
+	newest := e.counter(store+Newest, timing.Unknown)
+	if *newest == timing.Unknown {
+		*newest, err = timeline.Latest()
+	}
 	return newest, err
 }
 
