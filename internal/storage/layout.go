@@ -106,6 +106,12 @@ func (l Layout) KeyOf(changelogKey []byte) ([]byte, bool) {
 	return id.Key, ok
 }
 
+// TimeOf is KeyOf for the entry's At.
+func (l Layout) TimeOf(changelogKey []byte) (int64, bool) {
+	id, ok := parseChangelogKey(l, changelogKey)
+	return id.At, ok
+}
+
 func parseChangelogKey(l Layout, key []byte) (id ID[[]byte], ok bool) {
 	suffix := 12
 	switch l {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/freshet-go/freshet/engine"
+	"github.com/freshet-go/freshet/materialized"
 	"github.com/freshet-go/freshet/partitioner"
 	"github.com/freshet-go/freshet/processor"
 	"github.com/freshet-go/freshet/record"
@@ -222,6 +223,29 @@ func TestAStoreWhoseKeysShowNothingIsRefusedAnotherCount(t *testing.T) {
 	}
 }
 
+func TestOneInputsCountBeforeAReKeyedProcessorDoesNotChangeUnnoticed(t *testing.T) {
+	for name, counts := range map[string]struct{ before, after [2]int32 }{
+		"one of two widens": {[2]int32{3, 3}, [2]int32{6, 3}},
+		"they are swapped":  {[2]int32{3, 6}, [2]int32{6, 3}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 3)
+			r.create("other", 3)
+			r.create("wide", 6)
+			counting := func(counts [2]int32) job {
+				return func(b *stream.Builder) {
+					other := spread(fmt.Sprint("other", counts[1]), counts[1])(b.Stream(r.topic("other"), asTexts))
+					prepare := func(s texts) texts { return sameKey(spread(fmt.Sprint("in", counts[0]), counts[0])(s).Merge(other)) }
+					r.besideAWiderTopic(r.placement, prepare, countByProcessor)(b)
+				}
+			}
+			r.write(eachKey(keys, "v", 0)...)
+			r.run(counting(counts.before))
+			r.refuses(counting(counts.after), `store "counts"`, "came over [3] partitions and would come over [6]")
+		})
+	}
+}
+
 func TestAnotherHashBeforeAReKeyedProcessorIsWarnedOf(t *testing.T) {
 	r := newRig(t, 3)
 	r.placement = partitioner.ByCRC32()
@@ -277,15 +301,35 @@ func TestAnEditOfStateWithNoLedgerKeepsKeysWithTheirState(t *testing.T) {
 }
 
 func TestStateWithNoLedgerGoesOnThoughProducersLeavePartitionsOut(t *testing.T) {
-	r := newRig(t, 6)
-	r.placement = firstThree{r.placement}
-	r.run(r.counting("counts")) // a first start that found such records would forward them, as the first release never did
-	r.write(eachKey(keys, "v", 0)...)
-	r.run(r.counting("counts"))
-	r.check(r.admin.Delete(r.ctx, r.internal("freshet-ledger")))
-	r.write(eachKey(keys, "v", 1)...)
-	r.run(r.counting("counts"))
-	r.wantCounts(keys, "1", "2")
+	for name, prepare := range map[string]func(in, other texts) texts{
+		"a merge": func(in, other texts) texts { return in.Merge(other) },
+		"a join": func(in, other texts) texts {
+			return in.LeftJoinTable(other.ToTable(materialized.As("rows", text)), func(value string, _ *string) string { return value })
+		},
+		"one input": nil,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 6)
+			r.create("other", 6)
+			r.placement = firstThree{r.placement}
+			counting := r.counting("counts")
+			if prepare != nil {
+				counting = func(b *stream.Builder) {
+					r.emit(countByOperator(prepare(r.in(b), b.Stream(r.topic("other"), asTexts))))
+				}
+			}
+			r.run(counting) // a first start that found such records would forward them, as the first release never did
+			r.write(eachKey(keys, "v", 0)...)
+			if name == "a join" {
+				r.check(r.writeTo("other", eachKey(keys, "row", 0)))
+			}
+			r.run(counting)
+			r.check(r.admin.Delete(r.ctx, r.internal("freshet-ledger")))
+			r.write(eachKey(keys, "v", 1)...)
+			r.run(counting)
+			r.wantCounts(keys, "1", "2")
+		})
+	}
 }
 
 type firstThree struct{ partitioner.Placement }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/freshet-go/freshet/consumed"
 	"github.com/freshet-go/freshet/engine"
+	"github.com/freshet-go/freshet/partitioner"
 	"github.com/freshet-go/freshet/serde"
 	"github.com/freshet-go/freshet/stream"
 	"github.com/freshet-go/freshet/window"
@@ -40,6 +41,16 @@ func (h *hang) migrating(r *rig) job {
 	}
 }
 
+type pausing struct {
+	partitioner.Placement
+	pause func(partitions int32)
+}
+
+func (p pausing) Partition(key []byte, partitions int32) (int32, bool) {
+	p.pause(partitions)
+	return p.Placement.Partition(key, partitions)
+}
+
 func TestACallbackThatHangsBeforeAnyTaskRunsEndsInErrStuck(t *testing.T) {
 	run := func(r *rig, define job) error { return r.app(define).Run(r.ctx) }
 	for name, start := range map[string]func(*rig, *hang) error{
@@ -57,6 +68,16 @@ func TestACallbackThatHangsBeforeAnyTaskRunsEndsInErrStuck(t *testing.T) {
 			return r.app(func(b *stream.Builder) {
 				b.Stream(r.topic("in"), asTexts).WithKeySerde(h.serde()).GroupByKey().Count("counts")
 			}).Rescale(r.ctx)
+		},
+		"a placement that is tried with another count": func(r *rig, h *hang) error {
+			placement := pausing{r.placement, func(partitions int32) {
+				if partitions != 3 {
+					h.call()
+				}
+			}}
+			r.create("other", 3)
+			r.check(r.writeTo("other", eachKey(keys, "v", 0)))
+			return run(r, func(b *stream.Builder) { countByOperator(b.Stream(r.topic("other"), asTexts.WithPlacement(placement))) })
 		},
 		"the search for a starting point": func(r *rig, h *hang) error {
 			r.create("other", 3)

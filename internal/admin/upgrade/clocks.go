@@ -29,8 +29,8 @@ func (m *move) rescaleCounters(sub int, all map[int32]ledger.Counters) {
 	}
 	slowest := slowestOf(old)
 	for _, store := range m.stores {
-		if store.Sub == sub && (store.Versioned || store.Windows != nil) {
-			holdBackRetention(store, old, slowest)
+		if store.Sub == sub && !splits && hasRetention(store) && m.formerly[store.Name] != nil {
+			m.holdBackRetention(store, old[:m.formerly[store.Name].partitions], slowest)
 		}
 	}
 	for partition := range to {
@@ -106,19 +106,7 @@ func slowestOf(partitions []ledger.Counters) ledger.Counters {
 	return slowest
 }
 
-// holdBackRetention is for a store whose retention counts from its newest entry, which makes that time a clock.
-// Counted from another partition's, the rows that a slower one has yet to bring would be too old to keep.
-func holdBackRetention(store *graph.Store, old []ledger.Counters, slowest ledger.Counters) {
-	name := store.Name + operator.Newest
-	if _, found := slowest[name]; !found {
-		return
-	}
-	for _, counters := range old {
-		slowest[name] = min(slowest[name], max(0, counters[name])) // an unknown time would be read from the store
-	}
-}
-
-// noteClosed records what each old partition had closed, and forgets the like that all have passed.
+// noteClosed records what each old partition had closed.
 func (m *move) noteClosed(store *graph.Store, old []ledger.Counters, slowest ledger.Counters) {
 	valueOf := func(counters ledger.Counters, suffix string) int64 {
 		if value, found := counters[store.Name+suffix]; found {
@@ -133,9 +121,14 @@ func (m *move) noteClosed(store *graph.Store, old []ledger.Counters, slowest led
 		byClock := valueOf(counters, ledger.Clock) - store.Windows.Grace - store.Windows.Wait() - store.Windows.KeyLag
 		closed.Through = append(closed.Through, max(emitted, byClock, valueOf(counters, ledger.Closing)))
 	}
+	m.addClosed(store, closed, valueOf(slowest, ledger.Through))
+}
+
+// addClosed also forgets what says no more than the time that every new partition has closed.
+func (m *move) addClosed(store *graph.Store, closed ledger.Closed, everywhere int64) {
 	described := m.next.Stores[store.Name]
 	described.Closed = slices.DeleteFunc(append(slices.Clone(described.Closed), closed), func(c ledger.Closed) bool {
-		return slices.Max(c.Through) <= valueOf(slowest, ledger.Through)
+		return slices.Max(c.Through) <= everywhere
 	})
 	m.next.Stores[store.Name] = described
 }

@@ -18,15 +18,9 @@ type seenKey struct {
 
 // inputKeys returns the distinct keys of a sample.
 func (u *Upgrade) inputKeys(source *graph.Source, from func(wire.TopicPartition) int64) (keys []seenKey) {
-	placer, seen := codec.KeyPlacer{Placement: source.Placement, Suffix: source.Key.WindowSuffix}, map[seenKey]bool{}
-	subject := topicNamed(source.Topic)
+	placer, seen := codec.KeyPlacer{Placement: u.watchedPlacementOf(source), Suffix: source.Key.WindowSuffix}, map[seenKey]bool{}
 	for partition, rec := range u.sample(source.Topic, from) {
-		isHashed := false
-		_ = u.calls.run(&subject, func() error { // a placement that panics does so again in a task, which names the record
-			_, isHashed = placer.Hashed(rec.Key, u.Inputs[source.Topic].Partitions)
-			return nil
-		})
-		if !isHashed {
+		if _, isHashed := placer.Hashed(rec.Key, u.Inputs[source.Topic].Partitions); !isHashed {
 			continue
 		}
 		if key := (seenKey{string(rec.Key[:len(rec.Key)-placer.Suffix]), partition}); !seen[key] {
@@ -54,7 +48,7 @@ func misplaced(keys []seenKey, placement partitioner.Placement, partitions int32
 func (u *Upgrade) formerCounts(source *graph.Node) (counts []int32) {
 	// With fewer keys or more counts, a partitioner of the user's own could pass for the declared one.
 	const fewestKeys, mostCounts = 16, 3
-	placement, actual, from := source.Source.Placement, u.Inputs[source.Source.Topic].Partitions, u.unread
+	placement, actual, from := u.watchedPlacementOf(source.Source), u.Inputs[source.Source.Topic].Partitions, u.unread
 	if actual <= 1 {
 		return nil
 	}
@@ -94,7 +88,7 @@ func (u *Upgrade) checkDeclared(store *graph.Store, source *graph.Node) {
 		return len(misplaced(misplaced(keys, placement, partitions), placement, former)) == 0
 	}
 	i := slices.IndexFunc(codec.KnownPlacements, func(known codec.KnownPlacement) bool { return fits(known.Placement) })
-	if i >= 0 && !fits(from.Placement) {
+	if i >= 0 && !fits(u.watchedPlacementOf(from)) {
 		known := codec.KnownPlacements[i]
 		u.find(Refuse, topicNamed(from.Topic), "its keys are placed by %v, and so would miss state that is placed by %v: "+
 			"add .WithPlacement(partitioner.%s()) to its consumed options, or have a Repartition follow it", known.Placement, from.Placement, known.Constructor)

@@ -25,6 +25,10 @@ type move struct {
 	staging []string
 	// formerly has the placement that each rescaled store's keys had.
 	formerly map[string]*fitting
+	// newest has the greatest time in each changelog partition of a store with a retention.
+	newest map[storePartition]int64
+	// overtaken has a refusal for each sub-topology whose backlog would be late if its partitions do not only split.
+	overtaken map[int]error
 	// forwardedTo has the offset up to which each input partition has been copied.
 	forwardedTo map[wire.TopicPartition]int64
 }
@@ -36,7 +40,10 @@ func (u *Upgrade) Move(ctx context.Context, mover Mover) error {
 	if !u.MustBeStopped() {
 		return u.dropUnused(mover)
 	}
-	m := &move{Upgrade: u, mover: mover, next: u.describe(), formerly: map[string]*fitting{}, forwardedTo: map[wire.TopicPartition]int64{}}
+	m := &move{
+		Upgrade: u, mover: mover, next: u.describe(), overtaken: map[int]error{},
+		formerly: map[string]*fitting{}, newest: map[storePartition]int64{}, forwardedTo: map[wire.TopicPartition]int64{},
+	}
 	var entries []wire.Record
 	err := u.calls.watch(ctx, func() (err error) {
 		entries, err = m.stageAll()
@@ -68,6 +75,11 @@ func (m *move) stageAll() ([]wire.Record, error) {
 	m.next.Moved, m.next.Obsolete = true, m.dropped
 	for _, topic := range m.Plan.Internal {
 		if err := m.stage(topic); err != nil {
+			return nil, err
+		}
+	}
+	for sub, err := range m.overtaken {
+		if _, _, splits := m.rescaling(sub); !splits {
 			return nil, err
 		}
 	}

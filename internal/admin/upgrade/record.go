@@ -88,9 +88,8 @@ func (u *Upgrade) describeStore(store *graph.Store) ledger.Store {
 		described.Formerly = append(without(was.Formerly, []string{store.Name}), former)
 	}
 	all, keeping := store.Sources()
-	var counts []int32
+	described.Counts = u.countsByInput(all)
 	for _, source := range all {
-		counts = append(counts, u.Plan.Partitions(source))
 		if slices.Contains(keeping, source) {
 			described.Placements = append(described.Placements, u.placementOf(source))
 		} else {
@@ -98,9 +97,6 @@ func (u *Upgrade) describeStore(store *graph.Store) ledger.Store {
 		}
 	}
 	described.Placements, described.Rekeyed = sortedSet(described.Placements), sortedSet(described.Rekeyed)
-	if counts = sortedSet(counts); len(counts) > 1 {
-		described.Counts = counts
-	}
 	return described
 }
 

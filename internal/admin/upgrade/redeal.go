@@ -54,6 +54,7 @@ func (d *dealer) place(key []byte, was int32) (int32, error) {
 		if d.former.note(hashed, was); len(d.former.left) == 0 {
 			return 0, errors.New("no known hash puts its keys where they are, so they may not be its records' keys, or one may be on two partitions")
 		}
+		d.calls.signal.Answer()
 	}
 	partition, isHashed := d.placement.Partition(hashed, d.partitions)
 	switch {
@@ -111,6 +112,7 @@ func (m *move) copyStore(store *graph.Store, topic graph.InternalTopic, out *sta
 	}
 	for tp := range m.partitions(from) {
 		for rec := range m.read(tp, m.extent(tp).Start, m.extent(tp).High) {
+			m.noteNewest(store, tp.Partition, rec)
 			moved := *rec
 			partition, err := copier.convert(tp.Partition, &moved)
 			if err != nil {
@@ -199,6 +201,10 @@ func (m *move) copyBacklog(topic graph.InternalTopic, out *stagingWriter) error 
 	if m.rescaled[m.subOf(topic)] && source.Source.Placement != nil {
 		keys = m.newDealer(source.Source.Key, source.TopicIn(m.Application), source)
 	}
+	var late *overtaking
+	if keys != nil && topic.Kind == graph.Forwarded {
+		late = m.newOvertaking(source)
+	}
 	convert := func(was int32, rec *wire.Record) (partition int32, err error) {
 		defer policy.Recover(&err)
 		switch {
@@ -214,6 +220,9 @@ func (m *move) copyBacklog(topic graph.InternalTopic, out *stagingWriter) error 
 	}
 	write := func(tp wire.TopicPartition, rec wire.Record) error {
 		partition, err := convert(tp.Partition, &rec)
+		if err == nil {
+			err = late.note(tp, &rec, partition)
+		}
 		if err != nil {
 			return refuseAt(tp, &rec, err)
 		}
@@ -239,6 +248,9 @@ func (m *move) copyBacklog(topic graph.InternalTopic, out *stagingWriter) error 
 	}
 	for tp := range m.partitions(input) {
 		m.forwardedTo[tp] = m.extent(tp).High
+	}
+	if late != nil && late.found != nil {
+		m.overtaken[m.subOf(topic)] = late.found
 	}
 	return nil
 }

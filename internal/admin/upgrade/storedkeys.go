@@ -74,7 +74,7 @@ func (u *Upgrade) placedOver(store *graph.Store, source *graph.Node) int32 {
 		return recorded
 	}
 	likely := u.countIfUnedited(store, source)
-	if !u.Graph.SharesTask(source) && likely == u.Plan.Partitions(source) && u.readsAsBefore(source) {
+	if u.ownsItsTasks(store, source) && likely == u.Plan.Partitions(source) && u.readsAsBefore(source) {
 		return likely // producers may leave some partitions out, and that is no reason to doubt an unedited topology
 	}
 	shown := u.countsShownByKeys(store, source)
@@ -86,6 +86,15 @@ func (u *Upgrade) placedOver(store *graph.Store, source *graph.Node) int32 {
 		return likely
 	}
 	return shown[0]
+}
+
+// ownsItsTasks reports whether a store's tasks read no topic but for it, and each of those with a source's count.
+func (u *Upgrade) ownsItsTasks(store *graph.Store, source *graph.Node) bool {
+	inputs, meetsAll := store.Inputs(), u.Graph.MeetsAllSources(store.Name, store.Sub)
+	return !slices.ContainsFunc(u.Graph.Sources(store.Sub), func(other *graph.Node) bool {
+		isUnrelated := !meetsAll && !slices.Contains(inputs, other)
+		return isUnrelated || u.Plan.Partitions(other) != u.Plan.Partitions(source)
+	})
 }
 
 // readsAsBefore reports whether a source has been read, and no topic that has been read is left out of the topology.

@@ -11,6 +11,7 @@ import (
 	"github.com/freshet-go/freshet/internal/core/policy"
 	"github.com/freshet-go/freshet/internal/core/turn"
 	"github.com/freshet-go/freshet/internal/stall"
+	"github.com/freshet-go/freshet/partitioner"
 )
 
 // Watch limits the user's serdes, partitioners and migrations. The zero value sets no limit.
@@ -90,4 +91,24 @@ func (c *calls) overdue(ctx context.Context, subject *string, silent, stopping t
 func (u *Upgrade) keyBytes(keys *graph.KeyBytes) *graph.KeyBytes {
 	keys.AfterDecode = u.calls.signal.Answer
 	return keys
+}
+
+// watchedPlacement makes each of its calls through run.
+type watchedPlacement struct {
+	partitioner.Placement
+	calls   *calls
+	subject *string
+}
+
+// Partition takes a key for which the placement panics as not hashed. It does so again in a task, which names the record.
+func (p watchedPlacement) Partition(key []byte, partitions int32) (partition int32, isHashed bool) {
+	_ = p.calls.run(p.subject, func() error {
+		partition, isHashed = p.Placement.Partition(key, partitions)
+		return nil
+	})
+	return partition, isHashed
+}
+
+func (u *Upgrade) watchedPlacementOf(source *graph.Source) partitioner.Placement {
+	return watchedPlacement{source.Placement, u.calls, new(topicNamed(source.Topic))}
 }

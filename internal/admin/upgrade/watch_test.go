@@ -7,7 +7,11 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/freshet-go/freshet/internal/codec"
+	"github.com/freshet-go/freshet/internal/core/graph"
 	"github.com/freshet-go/freshet/internal/stall"
+	"github.com/freshet-go/freshet/partitioner"
+	"github.com/freshet-go/freshet/serde"
 )
 
 func TestEachCallHasCallbackTimeoutToItself(t *testing.T) {
@@ -43,6 +47,30 @@ func TestAStuckCallIsAStallAndItsWorkNeverGoesOn(t *testing.T) {
 		}
 		if got := <-seen; len(got) != 1 || got[0].Cause != stall.Callback || !strings.Contains(got[0].Message, subject) {
 			t.Errorf("the stalls were %v, want one of a callback of %s", got, subject)
+		}
+	})
+}
+
+type slowPlacement struct{ partitioner.Placement }
+
+func (p slowPlacement) Partition(key []byte, partitions int32) (int32, bool) {
+	time.Sleep(59 * time.Second)
+	return p.Placement.Partition(key, partitions)
+}
+
+func TestAKeysOldAndNewPlacementEachHaveCallbackTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := &calls{Watch: Watch{CallbackTimeout: time.Minute, ShutdownTimeout: time.Second}}
+		placement, source := slowPlacement{partitioner.ByMurmur2()}, new(graph.Source)
+		source.Key = codec.Erase(serde.String())
+		keys := graph.NewKeyBytes(source.Key, "counts", source, "app")
+		d := &dealer{calls: c, keys: keys, placement: placement, partitions: 2, former: newFitting(placement, 1)}
+		err := c.watch(t.Context(), func() error {
+			_, err := d.deal([]byte("key"), 0)
+			return err
+		})
+		if err != nil {
+			t.Error(err)
 		}
 	})
 }

@@ -54,7 +54,9 @@ type Versioned struct {
 	Newest, Pruned *int64
 	// Awaited returns the event time from which a repartition may yet bring records to the store, or timing.Never.
 	Awaited func() int64
-	written version
+	// PrunedElsewhere, if set, reports whether the partition that had a key before a rescale had pruned past a time.
+	PrunedElsewhere func(key []byte, at int64) bool
+	written         version
 	// resumeAt is the position, at the time Pruned, at which pruning stopped. A restart begins that time again.
 	resumeAt  string
 	resumeLog *undo.Log[string]
@@ -68,19 +70,20 @@ func NewVersioned(timeline *Timeline, values *codec.Serde, history int64, newest
 	return v
 }
 
-// horizon returns the time to which the history reaches back.
+// horizon returns the time to which the history reaches back. An edit that lengthens it brings back nothing that was pruned.
 func (v *Versioned) horizon() int64 {
-	if awaited := v.Awaited(); awaited < *v.Newest {
-		return max(awaited-v.History, *v.Pruned)
-	}
-	return *v.Newest - v.History
+	return max(min(v.Awaited(), *v.Newest)-v.History, *v.Pruned)
+}
+
+func (v *Versioned) isBeyondHistory(key []byte, at int64) bool {
+	return at < v.horizon() || v.PrunedElsewhere != nil && v.PrunedElsewhere(key, at)
 }
 
 // AsOf returns the version of key in force at a time, or nil. Further back than
 // the history reaches, only a key's current version can answer.
 func (v *Versioned) AsOf(key []byte, at int64) (*Entry, error) {
 	bound := at
-	if at < v.horizon() {
+	if v.isBeyondHistory(key, at) {
 		bound = timing.Never
 	}
 	e, err := v.lastUpTo(key, bound)
@@ -107,7 +110,7 @@ type Written struct {
 
 // Write adds a copy of value as a version. Nil is a deletion.
 func (v *Versioned) Write(key []byte, value any, at int64) (Written, error) {
-	if at < v.horizon() {
+	if v.isBeyondHistory(key, at) {
 		return Written{}, nil
 	}
 	last, err := v.lastUpTo(key, timing.Never)

@@ -78,6 +78,14 @@ func (g *Graph) MeetsAllSources(store string, sub int) bool {
 	return !slices.ContainsFunc(g.Sources(sub), func(source *Node) bool { return !slices.Contains(met, source) })
 }
 
+// Inputs returns the sources whose records reach a store's operators, or are looked up on the way there.
+func (s *Store) Inputs() (sources []*Node) {
+	for _, user := range s.Users {
+		sources = append(sources, sourcesAmong(reach(user, (*Node).inputs))...)
+	}
+	return sources
+}
+
 // BeforeReaders returns the nodes of a task whose records can still lead to a store's being read or
 // written. What follows from the store's own changes is left out, as that must not wait for itself.
 func (g *Graph) BeforeReaders(store string) (found []*Node) {

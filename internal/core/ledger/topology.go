@@ -37,8 +37,8 @@ type Store struct {
 	Rekeyed []string `json:"rekeyed,omitempty"`
 	// Partitions is the count of the widest topic of either kind. The changelog has more if its tasks also read a wider one.
 	Partitions int32 `json:"partitions,omitzero"`
-	// Counts has those of all such topics, if they differ.
-	Counts []int32 `json:"counts,omitempty"`
+	// Counts has, for each input, those of the topics that bring its records. It goes by input, as a repartition can be renamed.
+	Counts map[string][]int32 `json:"counts,omitempty"`
 	// Formerly are the names that it has had.
 	Formerly []string `json:"formerly,omitempty"`
 	// Closed is what former partitions had closed beyond the clocks that it took from them.
@@ -51,9 +51,10 @@ type Store struct {
 type Closed struct {
 	Placement string `json:"placement"`
 	// Through has, for each partition of that time, the greatest end of a closed window.
-	// Emitted is the same for those that have gone out as final.
+	// Emitted is the same for those that have gone out as final. A versioned store, or a processor's
+	// windows, has only Through: the greatest time that the partition had forgotten.
 	Through []int64 `json:"through"`
-	Emitted []int64 `json:"emitted"`
+	Emitted []int64 `json:"emitted,omitempty"`
 }
 
 // Internal describes an internal topic that tasks read.

@@ -42,8 +42,7 @@ type closing struct {
 	due int64
 	// wholeFrom is the earliest start of a window that is not partial.
 	wholeFrom int64
-	// formerlyThrough is the greatest time in the store's FormerlyClosed.
-	formerlyThrough int64
+	formerly  formerLayouts
 	// emittedAll is whether the last emit has removed every window before the oldest that is pending.
 	emittedAll bool
 	// result is the slot of the final result being emitted, whose window may have been removed.
@@ -68,10 +67,7 @@ func (w *windowed) startClosing(leader *windowed) error {
 	} else {
 		w.clock, w.lag = leader.clock, leader.lag
 	}
-	w.formerlyThrough = math.MinInt64
-	for _, former := range w.op.FormerlyClosed[name] {
-		w.formerlyThrough = max(w.formerlyThrough, slices.Max(former.Through))
-	}
+	w.formerly = w.op.formerLayoutsOf(name)
 	w.op.addTimer(w.clock, w)
 	w.op.Timing = &Timing{w.clock, w.nextResult}
 	w.op.Closers = append(w.op.Closers, Closer{name, w.closed})

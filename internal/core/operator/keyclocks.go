@@ -289,5 +289,5 @@ func (w *windowed) closeAhead(e *cache.Entry) error {
 	if w.emittedAhead != nil {
 		w.op.Journal.Raise(w.emittedAhead, w.end(id.At))
 	}
-	return w.release(e, id, w.formerlyEmitted(id.Key, w.end(id.At)))
+	return w.release(e, id, w.formerly.hadEmitted(id.Key, w.end(id.At)))
 }

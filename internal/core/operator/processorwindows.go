@@ -2,6 +2,7 @@ package operator
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -18,6 +19,7 @@ type WindowStore struct {
 	processorStore
 	timeline *cache.Timeline
 	newest   *int64
+	formerly formerLayouts
 }
 
 // OpenWindows opens a window or session store.
@@ -30,6 +32,7 @@ func (h *Host) OpenWindows(declared *StoreDef) *WindowStore {
 		if s.timeline, err = h.openTimeline(def, def.Value); err != nil {
 			return nil, err
 		}
+		s.formerly = h.formerLayoutsOf(def.Name)
 		s.newest, err = h.newest(def.Name, s.timeline)
 		return &s.timeline.Values, err
 	})
@@ -50,7 +53,7 @@ func (s *WindowStore) position(start, end time.Time) (at, sub int64) {
 func (s *WindowStore) find(key any, start, end time.Time) (*cache.Entry, error) {
 	at, sub := s.position(start, end)
 	encoded, err := s.keys.encode(key)
-	if err != nil || at < s.oldest() {
+	if err != nil || at < s.oldest() || s.formerly.hadClosed(encoded, at) {
 		return nil, err
 	}
 	return s.timeline.Find(encoded, at, sub)
@@ -109,24 +112,36 @@ func (s *WindowStore) Fetch(key any, from, to time.Time, reverse bool) Records {
 	}
 	encoded = slices.Clone(encoded) // the store may be asked for other keys before the loop begins
 	first, last := max(from.UnixMilli(), s.oldest()), timing.Until(to)
+	if first <= s.formerly.through {
+		first = max(first, s.formerly.closedFor(encoded)+1)
+	}
 	if s.def.Windows.Kind != timing.Session {
 		return s.records(s.timeline.OfKey(encoded, first, last, reverse), s.timeline.Cache)
 	}
 	ending := s.timeline.OfKey(encoded, first, timing.Never, reverse)
-	return s.records(func(yield func(*cache.Entry, error) bool) {
-		for e, err := range ending {
-			if err == nil && s.timeline.ID(e).Sub > last {
+	overlapping := s.only(ending, func(id storage.ID[string]) bool { return id.Sub <= last })
+	return s.records(overlapping, s.timeline.Cache)
+}
+
+// Between yields every key's windows that start, or sessions that end, from one time to another.
+func (s *WindowStore) Between(from, to time.Time, reverse bool) Records {
+	first := max(from.UnixMilli(), s.oldest())
+	entries := s.timeline.ByTime(storage.Between(first, timing.Until(to), reverse))
+	if first <= s.formerly.through {
+		entries = s.only(entries, func(id storage.ID[string]) bool { return !s.formerly.hadClosed([]byte(id.Key), id.At) })
+	}
+	return s.records(entries, s.timeline.Cache)
+}
+
+func (s *WindowStore) only(entries iter.Seq2[*cache.Entry, error], keeps func(storage.ID[string]) bool) iter.Seq2[*cache.Entry, error] {
+	return func(yield func(*cache.Entry, error) bool) {
+		for e, err := range entries {
+			if err == nil && !keeps(s.timeline.ID(e)) {
 				continue
 			}
 			if !yield(e, err) {
 				return
 			}
 		}
-	}, s.timeline.Cache)
-}
-
-// Between yields every key's windows that start, or sessions that end, from one time to another.
-func (s *WindowStore) Between(from, to time.Time, reverse bool) Records {
-	span := storage.Between(max(from.UnixMilli(), s.oldest()), timing.Until(to), reverse)
-	return s.records(s.timeline.ByTime(span), s.timeline.Cache)
+	}
 }

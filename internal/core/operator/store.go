@@ -118,8 +118,12 @@ func (e *Env) openVersioned(def *StoreDef) (*cache.Versioned, error) {
 		return nil, err
 	}
 	newest, err := e.newest(def.Name, timeline)
-	pruned := e.counter(def.Name+"/pruned", 0)
-	return cache.NewVersioned(timeline, def.Value, def.Retention, newest, pruned, e.readersOf(def).Low), err
+	pruned := e.counter(def.Name+Pruned, 0)
+	store := cache.NewVersioned(timeline, def.Value, def.Retention, newest, pruned, e.readersOf(def).Low)
+	if formerly := e.formerLayoutsOf(def.Name); len(formerly.all) > 0 {
+		store.PrunedElsewhere = formerly.hadClosed
+	}
+	return store, err
 }
 
 func (e *Env) readersOf(def *StoreDef) *watermark.Upstream {
@@ -129,10 +133,15 @@ func (e *Env) readersOf(def *StoreDef) *watermark.Upstream {
 	return e.Readers[def.Name]
 }
 
-// Newest ends the name of the counter that has the latest time written to a store.
-const Newest = "/newest"
+// The ends of the names of a store's counters.
+const (
+	// Newest has the latest time written.
+	Newest = "/newest"
+	// Pruned has the time before which a versioned store's history is gone.
+	Pruned = "/pruned"
+)
 
-// newest returns that counter. Where none was committed, as after a takeover, it is read from the store.
+// newest returns the Newest counter. Where none was committed, as after a takeover, it is read from the store.
 // After a rescale it is the slowest old partition's, and the store can hold later entries.
 func (e *Env) newest(store string, timeline *cache.Timeline) (_ *int64, err error) {
 	newest := e.counter(store+Newest, timing.Unknown)
