@@ -161,8 +161,9 @@ func TestAProcessorsExpiredWindowStaysExpiredAfterARescale(t *testing.T) {
 	r := newRig(t, 2)
 	store := processor.NewWindowStore("windows", text, serde.Int64(), time.Second, time.Minute)
 	// Each record is counted in its window, and gives its key's windows as Fetch and as Between show them.
+	prepare := asItIs
 	counting := func(b *stream.Builder) {
-		r.emit(r.in(b).ProcessValues("counter", func(c *processor.Context[string, string]) (processor.Func[string, string], error) {
+		r.emit(prepare(r.in(b)).ProcessValues("counter", func(c *processor.Context[string, string]) (processor.Func[string, string], error) {
 			windows := store.Open(c)
 			return func(rec record.Record[string, string]) error {
 				count, _, err := windows.Get(rec.Key, rec.Time)
@@ -189,7 +190,10 @@ func TestAProcessorsExpiredWindowStaysExpiredAfterARescale(t *testing.T) {
 	r.run(counting)
 	r.grow("in", 3)
 	r.check(r.app(counting).Rescale(r.ctx))
-	r.write(event{removed, "v", 10}, event{lingering, "v", 540}, event{lingering, "v", 541})
+	r.write(event{lingering, "v", 540}, event{lingering, "v", 541})
+	r.run(counting)
+	prepare = sameKey
+	r.write(event{removed, "v", 10})
 	r.run(counting)
 	output := r.output()
 	if got, want := fmt.Sprint(output[removed], output[lingering]), "[[1] [1] [] []] [[1] [1] [] [] [1] [1]]"; got != want {
@@ -197,43 +201,54 @@ func TestAProcessorsExpiredWindowStaysExpiredAfterARescale(t *testing.T) {
 	}
 }
 
-func TestRescaleRefusesABacklogThatItWouldMakeLate(t *testing.T) {
-	countingMinutes := func(s texts) texts {
-		counts := s.GroupByKey().WindowedBy(minute).Count("counts").ToStream()
-		return counts.Map(func(key window.Key[string], count int64) (string, string) { return key.Key, fmt.Sprint(count) })
+func TestRescaleRefusesOnlyABacklogThatItWouldMakeLate(t *testing.T) {
+	counting := func(windows window.Windows) func(texts) texts {
+		return func(s texts) texts {
+			counts := s.GroupByKey().WindowedBy(windows).Count("counts").ToStream()
+			return counts.Map(func(key window.Key[string], count int64) (string, string) { return key.Key, fmt.Sprint(count) })
+		}
 	}
 	secondsInValues := asTexts.WithTimestampExtractor(func(rec record.Record[string, string]) time.Time {
 		second, _ := strconv.Atoi(rec.Value)
 		return at(second)
 	})
-	for name, keep := range map[string]func(texts) texts{"versioned": keepingVersions, "a processor's windows": keepingWindows, "windows": countingMinutes} {
-		for situation, c := range map[string]struct {
-			count                   int32
-			aheadIsFirst, isRefused bool
-		}{"overtaken": {3, true, true}, "in order": {3, false, false}, "split": {4, true, false}} {
-			t.Run(name+", "+situation, func(t *testing.T) {
-				r := newRig(t, 2)
-				keeping := func(b *stream.Builder) { r.emit(keep(b.Stream(r.topic("in"), secondsInValues))) }
-				r.write(r.onHalf(0, "600", 1000)...)
-				r.write(r.onHalf(1, "0", 1000)...)
-				r.run(keeping)
-				written := map[bool]int{true: 1001, false: 1002}
-				r.write(r.onHalf(0, "601", written[c.aheadIsFirst])...)
-				r.write(r.onHalf(1, "1", written[!c.aheadIsFirst])...)
-				r.grow("in", c.count)
-				err := r.app(keeping).Rescale(r.ctx)
-				if c.isRefused {
-					if !errors.Is(err, engine.ErrIncompatible) {
-						t.Fatalf("Rescale gave %v, want a refusal", err)
-					}
-					r.mentions(err.Error(), "would be late", "RunToEnd")
-					r.run(keeping)
-					err = r.app(keeping).Rescale(r.ctx)
+	// Kafka has the records of the partition that is ahead at 1001 s.
+	const before, after = 1000, 1002
+	for name, c := range map[string]struct {
+		keep      func(texts) texts
+		count     int32
+		written   int
+		isRefused bool
+	}{
+		"versioned":             {keepingVersions, 3, after, true},
+		"a processor's windows": {keepingWindows, 3, after, true},
+		"windows":               {counting(minute), 3, after, true},
+		"in order":              {counting(minute), 3, before, false},
+		"a multiple":            {counting(minute), 4, after, false},
+		"one window":            {counting(window.Tumbling(time.Hour)), 3, after, false},
+		"clocks by key":         {counting(minute.PerKey(time.Hour)), 3, after, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, 2)
+			keeping := func(b *stream.Builder) { r.emit(c.keep(b.Stream(r.topic("in"), secondsInValues))) }
+			r.write(r.onHalf(0, "600", 900)...)
+			r.write(r.onHalf(1, "0", 900)...)
+			r.run(keeping)
+			r.write(r.onHalf(0, "601", 1001)...)
+			r.write(r.onHalf(1, "1", c.written)...)
+			r.grow("in", c.count)
+			err := r.app(keeping).Rescale(r.ctx)
+			if c.isRefused {
+				if !errors.Is(err, engine.ErrIncompatible) {
+					t.Fatalf("Rescale gave %v, want a refusal", err)
 				}
-				r.check(err)
+				r.mentions(err.Error(), "would be late", "RunToEnd")
 				r.run(keeping)
-				r.wantResults(eachKey(2*keys, "", 0), 2)
-			})
-		}
+				err = r.app(keeping).Rescale(r.ctx)
+			}
+			r.check(err)
+			r.run(keeping)
+			r.wantResults(eachKey(2*keys, "", 0), 2)
+		})
 	}
 }

@@ -91,7 +91,10 @@ func (r *Resumer) resumeInput(l *ledger.Ledger, source *graph.Node, tp wire.Topi
 }
 
 func (r *Resumer) formerlyClosed(store *graph.Store, recorded []ledger.Closed) (all []operator.FormerlyClosed) {
-	_, sources := store.Sources()
+	sources, keeping := store.Sources()
+	if len(keeping) > 0 { // or an edit has put a re-key before a processor
+		sources = keeping
+	}
 	if len(recorded) == 0 || len(sources) == 0 {
 		return nil
 	}

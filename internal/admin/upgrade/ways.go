@@ -13,7 +13,7 @@ import (
 func (u *Upgrade) checkWays(store *graph.Store) {
 	was, now := u.last.Stores[store.Name], u.describeStore(store)
 	before, after := countsOf(was), countsOf(now)
-	if len(before) == 0 || len(now.Rekeyed) == 0 && len(before) == 1 && len(after) == 1 {
+	if was.Partitions == 0 || len(now.Rekeyed) == 0 && len(before) == 1 && len(after) == 1 {
 		return
 	}
 	if !u.keepsItsCount(store) || u.isBlank(u.holder(u.changelogOf(store.Name))) {
@@ -53,6 +53,9 @@ func (u *Upgrade) countsByInput(sources []*graph.Node) map[string][]int32 {
 }
 
 func countsOf(store ledger.Store) []int32 {
+	if len(store.Counts) == 0 {
+		return []int32{store.Partitions}
+	}
 	return sortedSet(slices.Concat(slices.Collect(maps.Values(store.Counts))...))
 }
 

@@ -38,7 +38,7 @@ type Store struct {
 	// Partitions is the count of the widest topic of either kind. The changelog has more if its tasks also read a wider one.
 	Partitions int32 `json:"partitions,omitzero"`
 	// Counts has, for each input, those of the topics that bring its records. It goes by input, as a repartition can be renamed.
-	Counts map[string][]int32 `json:"counts,omitempty"`
+	Counts map[string][]int32 `json:"countsByInput,omitempty"`
 	// Formerly are the names that it has had.
 	Formerly []string `json:"formerly,omitempty"`
 	// Closed is what former partitions had closed beyond the clocks that it took from them.
