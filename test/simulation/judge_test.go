@@ -104,7 +104,8 @@ func (r *run) followsFromAddedRepartition(p *process) bool {
 
 // mayOutlastByForwarding goes by the rule that a processor's time includes that of what it forwards to.
 func (r *run) mayOutlastByForwarding(p *process) bool {
-	longest := r.composition.longestStep + time.Duration(p.allHangs.Load())
+	const requests = 100 * time.Millisecond // a sink may have to ask the brokers about its topic
+	longest := r.composition.longestStep + time.Duration(p.allHangs.Load()) + requests
 	return countsForwarding(p.err) && (longest >= callbackTimeout && !p.release.patient || r.plan.has(slowDown))
 }
 

@@ -171,6 +171,21 @@ func (r *run) play() {
 // finish waits for all results, stops the application, and makes sure that no more have come.
 func (r *run) finish() {
 	r.await("all input to be committed", func() bool { return r.written.Load() && r.unread() == "" })
+	r.settle()
+	// A table may have passed through its final rows by chance while a processor waits for the wall clock, which a bounded run does not.
+	uses := func(operator string) bool { return slices.Contains(r.composition.used, operator) }
+	for range r.plan.Steps {
+		if r.outstanding() != "" && (uses("wall-time timers") || uses("wall-time punctuation")) {
+			r.fleet.resume()
+			r.settle()
+		}
+	}
+	if missing := r.outstanding(); missing != "" {
+		r.object(fmt.Errorf("%w: after the end, %s", errSafety, missing))
+	}
+}
+
+func (r *run) settle() {
 	if r.plan.Settings.ClosesWhenIdle {
 		r.await("all results", func() bool { return r.outstanding() == "" })
 	}
@@ -179,9 +194,6 @@ func (r *run) finish() {
 	r.await("a bounded run to end", r.runToEnd())
 	r.await("open transactions to end", func() bool { return !r.hasOpenTransaction() })
 	r.readOutput()
-	if missing := r.outstanding(); missing != "" {
-		r.object(fmt.Errorf("%w: after the end, %s", errSafety, missing))
-	}
 }
 
 // runToEnd returns a function that starts bounded runs until one succeeds.

@@ -38,11 +38,8 @@ func (w *Worker) onPause(h *hosted, took time.Duration) error {
 		w.watchLongStep(w.long)
 	}
 	step := w.long
-	if call := h.task.OpenCall(); call == 0 || call != step.call {
-		step.call, step.inCall = call, 0
-	}
-	step.inCall += took
-	if step.call != 0 && step.inCall > w.CallbackTimeout {
+	step.addTurn(h.task.OpenCall(), took)
+	if step.inCall > w.CallbackTimeout {
 		return fatal{fmt.Errorf("%w: the task that reads %v has been in one call of a processor for %v, counting all that it forwards to; "+
 			"forward less in each call, or raise CallbackTimeout", stall.ErrStuck, h.Plan.Inputs[0], w.CallbackTimeout)}
 	}
@@ -55,6 +52,15 @@ func (w *Worker) onPause(h *hosted, took time.Duration) error {
 			"step", h.task.Step().Blame(errFansOut))
 	}
 	return nil
+}
+
+// addTurn leaves out the turn in which a call began, as other callbacks may have taken most of that.
+func (s *longStep) addTurn(call int64, took time.Duration) {
+	if call == 0 || call != s.call {
+		s.call, s.inCall = call, 0
+		return
+	}
+	s.inCall += took
 }
 
 func (w *Worker) endLongStep() {
